@@ -1,0 +1,1 @@
+"""Pipeline Rescue: Healthy only on live evidence; otherwise Needs review."""
