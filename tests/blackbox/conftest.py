@@ -1,0 +1,20 @@
+import contextlib
+import socket
+
+import pytest
+
+from tests.blackbox.harness import Server
+
+
+@pytest.fixture
+def serve():
+    with contextlib.ExitStack() as servers:
+        yield lambda behaviour, tls=None: servers.enter_context(Server(behaviour, tls))
+
+
+@pytest.fixture
+def refusing_url():
+    # Bound but not listening: connections are refused, and nothing else can take the port.
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
