@@ -1,0 +1,156 @@
+"""Why a table is not cleared."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from rescue_app.core import times, words
+from rescue_app.core.checks import NOT_LIVE, Check, Situation
+from rescue_app.core.diagnosis.catalogue import Certainty, Stage
+from rescue_app.core.diagnosis.notes import Notes
+from rescue_app.core.evidence import CONNECTION, ColumnFacts, ConnectionFacts
+from rescue_app.core.freshness import BAD_TIME, GONE, STALE
+from rescue_app.core.spec import ColumnProbe, Due, TableSpec
+
+# Source and warehouse clocks differ, and a row written during a sync can miss it.
+_MARGIN = timedelta(minutes=10)
+
+# What one finding says with no need for other evidence.
+_DIRECT = {
+    NOT_LIVE: ("cannot_observe", Stage.MEASUREMENT),
+    "no_value": ("cannot_observe", Stage.MEASUREMENT),
+    BAD_TIME: ("bad_time_column", Stage.MEASUREMENT),
+    GONE: ("table_emptied", Stage.LOAD),
+    "rule_broken": ("data_quality", Stage.QUALITY),
+}
+
+
+class TableDiagnosis:
+    def __init__(
+        self,
+        situation: Situation,
+        connector: Mapping[str, Check],
+        tables: Mapping[str, Mapping[str, Check]],
+        notes: Notes,
+    ) -> None:
+        self._situation, self._tables, self._notes = situation, tables, notes
+        facts = situation.live(CONNECTION, ConnectionFacts)
+        self._sync_checks = [connector[name] for name in ("last_sync", "sync_age")] if connector else []
+        working = facts and all(check.passed for check in self._sync_checks)
+        self._synced_at: datetime | None = facts.succeeded_at if facts and working else None
+        # While syncs fail or cannot be seen, a stale table is no evidence against anything else.
+        self._loader_cleared = not connector or self._synced_at is not None
+
+    def diagnose(self, table: TableSpec) -> None:
+        checks = self._tables[table.name]
+        for check in checks.values():
+            if check.code in _DIRECT and check.id != "source":
+                cause, stage = _DIRECT[check.code]
+                self._notes.suspect(cause, Certainty.CONFIRMED, stage, check.reason, check)
+
+        freshness, event, selection = checks["freshness"], checks.get("event"), checks.get("table_selection")
+        stale = freshness.code == STALE
+        if selection and selection.failed:
+            affected = self._with_dependants(table) if freshness.failed else []
+            self._suspect("table_deselected", Certainty.CONFIRMED, selection.reason, selection, *affected)
+        elif stale and table.after:
+            self._late_model(table)
+        elif stale:
+            self._late_load(table)
+        elif event and event.code == STALE:
+            certainty = Certainty.CONFIRMED if freshness.passed else Certainty.POSSIBLE
+            summary = f"The last load of {table.name} is {freshness.observed}. {event.reason}"
+            self._suspect("old_data_reloaded", certainty, summary, event, freshness)
+
+    def _suspect(self, cause: str, certainty: Certainty, summary: str, *checks: Check) -> None:
+        self._notes.suspect(cause, certainty, Stage.LOAD, summary, *checks)
+
+    def _with_dependants(self, table: TableSpec) -> list[Check]:
+        """This table's freshness, and that of every stale table built from it."""
+        found = {table.name: self._tables[table.name]["freshness"]}
+        pending = [table.name]
+        while pending:
+            parent = pending.pop()
+            for child in self._situation.spec.tables:
+                freshness = self._tables[child.name]["freshness"]
+                if parent in child.after and freshness.failed and child.name not in found:
+                    found[child.name] = freshness
+                    pending.append(child.name)
+        return list(found.values())
+
+    def _late_model(self, table: TableSpec) -> None:
+        inputs = [self._tables[name]["freshness"] for name in table.after]
+        if any(check.failed for check in inputs):
+            return  # The late input's own cause covers this table.
+        fresh = all(check.passed for check in inputs)
+        late = self._with_dependants(table)
+        state = "fresh" if fresh else "of unknown age"
+        summary = (
+            f"{table.name} is {late[0].observed}, and its inputs are {state}: {words.listed(table.after)}."
+        )
+        certainty = Certainty.CONFIRMED if fresh else Certainty.POSSIBLE
+        self._notes.suspect("transform_late", certainty, Stage.TRANSFORM, summary, *late, *inputs)
+
+    def _late_load(self, table: TableSpec) -> None:
+        checks, late = self._tables[table.name], self._with_dependants(table)
+        loaded, origin = self._readings(table.freshness.probe), self._readings(table.source)
+        age = f"{table.name} is {late[0].observed}"
+        selection = checks.get("table_selection")
+        if selection:
+            self._notes.rule_out("table_deselected", selection.reason)
+
+        if self._waits_for_next_sync(table, loaded):
+            summary = f"{age}. The last sync loaded it, and the next is not late yet."
+            self._suspect("schedule_too_slow", Certainty.LIKELY, summary, *late)
+            return
+        if loaded and origin and origin.latest <= loaded.earliest + _MARGIN:
+            source = checks["source"]
+            self._notes.rule_out("not_landing", f"The source of {table.name} has no newer row.")
+            self._silent_source(
+                table, f"{age}, and its source has nothing newer.", [*late, source], seen=True
+            )
+            return
+        if not self._loader_cleared:
+            return
+
+        if origin and (origin.earliest > loaded.latest + _MARGIN if loaded else checks["source"].passed):
+            source = checks["source"]
+            # Only a row older than the last sync proves that a sync left it behind.
+            missed = self._synced_at is not None and origin.latest + _MARGIN < self._synced_at
+            certainty = Certainty.CONFIRMED if missed else Certainty.LIKELY
+            summary = f"{age}, but the newest row in its source is {source.observed}."
+            self._suspect("not_landing", certainty, summary, *late, source)
+            for cause in ("upstream_stopped", "quiet_source"):
+                self._notes.rule_out(cause, f"The source of {table.name} has newer rows.")
+        else:
+            syncs = " although syncs succeed" if self._synced_at else ""
+            self._silent_source(table, f"{age}{syncs}. We have not seen its source.", late, seen=False)
+            self._suspect(
+                "not_landing", Certainty.POSSIBLE, f"The source of {table.name} may have newer rows.", *late
+            )
+            summary = f"Recent loads of {table.name} may have brought only part of their rows."
+            self._suspect("partial_load", Certainty.POSSIBLE, summary, *late)
+        if self._synced_at and not selection:
+            summary = f"We could not see whether the connector still syncs {table.name}."
+            self._suspect("table_deselected", Certainty.POSSIBLE, summary, *late)
+
+    def _silent_source(self, table: TableSpec, summary: str, checks: Sequence[Check], *, seen: bool) -> None:
+        """Has the source stopped, or is it only quiet?"""
+        if isinstance(table.freshness.limit, Due):
+            self._notes.rule_out("quiet_source", f"A load of {table.name} was due.")
+            self._suspect(
+                "upstream_stopped", Certainty.CONFIRMED if seen else Certainty.POSSIBLE, summary, *checks
+            )
+            return
+        self._suspect("upstream_stopped", Certainty.LIKELY if seen else Certainty.POSSIBLE, summary, *checks)
+        unknown = f"There is too little history to say whether this gap is normal for {table.name}."
+        self._suspect("quiet_source", Certainty.POSSIBLE, unknown, *checks)
+
+    def _waits_for_next_sync(self, table: TableSpec, loaded: times.Interval | None) -> bool:
+        limit, synced = table.freshness.limit, self._synced_at
+        if synced is None or loaded is None or isinstance(limit, Due):
+            return False
+        return synced + limit <= self._situation.now and loaded.earliest >= synced - _MARGIN
+
+    def _readings(self, probe: ColumnProbe | None) -> times.Interval | None:
+        facts = self._situation.live(probe.key, ColumnFacts) if probe else None
+        return times.readings(facts.newest, probe.timezone) if probe and facts and facts.newest else None

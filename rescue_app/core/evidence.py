@@ -1,0 +1,173 @@
+"""What a source said, how we came by it, and when."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from enum import StrEnum
+from typing import Literal
+
+CONNECTION = "connection"
+SELECTION = "selection"
+PEERS = "peers"
+WAREHOUSE = "warehouse"
+
+# Two honest clocks may differ by this much; anything later than now plus this is future-dated.
+CLOCK_SKEW = timedelta(seconds=60)
+
+
+class Mode(StrEnum):
+    MCP_LIVE = "mcp_live"
+    LIVE = "live"
+    CACHED = "cached"
+    UNAVAILABLE = "unavailable"
+
+
+@dataclass(frozen=True)
+class Alert:
+    code: str
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """When a connection should sync. All times are UTC."""
+
+    kind: Literal["interval", "cron", "manual", "unknown"]
+    every: timedelta | None = None
+    weekdays: tuple[int, ...] = ()  # Monday is 0; empty means every day
+    cron: str | None = None
+
+
+@dataclass(frozen=True)
+class ConnectionFacts:
+    """The allow-list of what we keep about a connection. None means that the reply did not say."""
+
+    id: str
+    setup_state: str
+    sync_state: str
+    update_state: str
+    paused: bool
+    historical: bool
+    schedule: Schedule
+    succeeded_at: datetime | None
+    failed_at: datetime | None
+    reports_failures: bool
+    tasks: tuple[Alert, ...] | None
+    warnings: tuple[Alert, ...] | None
+    schema_status: str | None = None
+    rescheduled_for: datetime | None = None
+    service: str | None = None
+    schema: str | None = None
+    destination: str | None = None
+    kind: Literal["connection"] = "connection"
+
+    @property
+    def is_paused(self) -> bool:
+        return self.paused or self.sync_state == "paused"
+
+    @property
+    def last_sync_failed(self) -> bool:
+        # A success never clears failed_at, so only the order of the two times tells.
+        if self.failed_at is None:
+            return False
+        return self.succeeded_at is None or self.failed_at >= self.succeeded_at
+
+
+@dataclass(frozen=True)
+class SelectionFacts:
+    """Whether the connector syncs each table, by lower-case `schema.table` in the destination."""
+
+    enabled: Mapping[str, bool]
+    kind: Literal["selection"] = "selection"
+
+    def selects(self, table: str) -> bool | None:
+        """None when no table, or more than one, goes by that name."""
+        name = ".".join(table.replace('"', "").lower().split(".")[-2:])
+        matches = [on for known, on in self.enabled.items() if known == name or known.endswith(f".{name}")]
+        return matches[0] if len(matches) == 1 else None
+
+
+@dataclass(frozen=True)
+class Peer:
+    id: str
+    service: str | None
+    destination: str | None
+    paused: bool
+    failing: bool
+
+
+@dataclass(frozen=True)
+class PeerFacts:
+    """Other connections on the same destination or service."""
+
+    peers: tuple[Peer, ...]
+    kind: Literal["peers"] = "peers"
+
+
+@dataclass(frozen=True)
+class TimeValue:
+    """A time as the column holds it. A naive `value` has no zone of its own."""
+
+    value: datetime
+    whole_day: bool = False
+    read_as: str = "timestamp"
+
+
+class ColumnState(StrEnum):
+    READ = "read"
+    NO_TABLE = "no_table"
+    NO_COLUMN = "no_column"
+    AMBIGUOUS = "ambiguous"
+    EMPTY = "empty"
+    ALL_NULL = "all_null"
+    UNREADABLE = "unreadable"
+    ONLY_FUTURE = "only_future"
+    BEYOND_LOOKBACK = "beyond_lookback"
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    state: ColumnState
+    newest: TimeValue | None = None  # the newest value that is not future-dated
+    future: TimeValue | None = None
+    detail: str = ""
+    load_rows: int | None = None
+    columns: tuple[tuple[str, str], ...] = ()
+    sql: tuple[str, ...] = ()
+    kind: Literal["column"] = "column"
+
+
+@dataclass(frozen=True)
+class QueryFacts:
+    value: Decimal | None
+    problem: str = ""  # why there is no value
+    sql: tuple[str, ...] = ()
+    kind: Literal["query"] = "query"
+
+
+Facts = ConnectionFacts | SelectionFacts | PeerFacts | ColumnFacts | QueryFacts
+
+
+@dataclass(frozen=True)
+class Evidence:
+    source: str  # a connector's kind, or WAREHOUSE
+    mode: Mode
+    observed_at: datetime | None = None  # the start of the request that fetched the facts
+    facts: Facts | None = None
+    fallback_reason: str | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.mode in (Mode.LIVE, Mode.MCP_LIVE)
+
+    @property
+    def label(self) -> str:
+        return f"cached_{self.source}_evidence" if self.mode is Mode.CACHED else self.mode.value
+
+    def as_cached(self, reason: str) -> "Evidence":
+        return replace(self, mode=Mode.CACHED, fallback_reason=reason)
+
+
+def unavailable(source: str, reason: str) -> Evidence:
+    return Evidence(source, Mode.UNAVAILABLE, fallback_reason=reason)

@@ -1,0 +1,57 @@
+"""The whole decision, as one pure function."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from rescue_app.core.checks import Check, Situation
+from rescue_app.core.connector_checks import connector_checks
+from rescue_app.core.diagnosis import Diagnosis, diagnose
+from rescue_app.core.path import Step, trace_path
+from rescue_app.core.plans import Plan, make_plan, summarise
+from rescue_app.core.table_checks import table_checks
+from rescue_app.core.verdict import (
+    DataStatus,
+    ReviewKind,
+    Verdict,
+    data_status,
+    decide,
+    review_kind,
+    valid_until,
+)
+
+# Raise this whenever the same situation could be judged differently. Replay reports it.
+RULE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Judgement:
+    checks: tuple[Check, ...]
+    verdict: Verdict
+    review_kind: ReviewKind | None
+    connector_verdict: Verdict | None
+    data_status: DataStatus | None
+    valid_until: datetime
+    summary: str
+    diagnosis: Diagnosis
+    path: tuple[Step, ...]
+    plan: Plan
+
+
+def judge(situation: Situation) -> Judgement:
+    connector = connector_checks(situation)
+    tables = [check for table in situation.spec.tables for check in table_checks(situation, table)]
+    checks = (*connector, *tables)
+    kind = review_kind(checks)
+    diagnosis = diagnose(situation, checks)
+    return Judgement(
+        checks=checks,
+        verdict=decide(checks),
+        review_kind=kind,
+        connector_verdict=decide(connector) if connector else None,
+        data_status=data_status(tables),
+        valid_until=valid_until(situation, checks),
+        summary=summarise(checks, kind, diagnosis),
+        diagnosis=diagnosis,
+        path=trace_path(situation, checks, diagnosis),
+        plan=make_plan(situation, checks, kind, diagnosis),
+    )

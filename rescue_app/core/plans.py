@@ -1,0 +1,120 @@
+"""What to do next, and what to tell people. It repeats the verdict and never derives one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rescue_app.core import words
+from rescue_app.core.checks import NOT_LIVE, Check, Situation
+from rescue_app.core.diagnosis import Diagnosis
+from rescue_app.core.diagnosis.catalogue import CAUSES, Cause, Certainty
+from rescue_app.core.spec import Severity
+from rescue_app.core.verdict import ReviewKind
+
+_NO_REQUIRED_CHECK = "Every check is advisory, so nothing can prove this pipeline Healthy."
+
+
+@dataclass(frozen=True)
+class Plan:
+    likely_cause: str
+    business_risk: str
+    recommended_action: str
+    severity: Literal["low", "medium", "high"]
+    approval_required: bool
+    evidence: tuple[str, ...]
+    next_steps: tuple[str, ...]
+    stakeholder_message: str
+
+
+def summarise(checks: Sequence[Check], kind: ReviewKind | None, diagnosis: Diagnosis) -> str:
+    if kind is None:
+        passed = words.count(sum(check.required for check in checks), "required check")
+        advisory = sum(check.failed for check in checks)
+        note = f" {words.count(advisory, 'advisory check')} failed." if advisory else ""
+        return f"{passed} passed on live evidence.{note}"
+    causes = _deciding(diagnosis)
+    if not causes:
+        return f"{kind.phrase}. {_NO_REQUIRED_CHECK}"
+    summary = f"{kind.phrase}. {causes[0].summary}"
+    failure = next((check for check in checks if check.required and check.failed), None)
+    if failure and causes[0].id == "cannot_observe":
+        return f"{kind.phrase}. {failure.reason} {causes[0].summary}"
+    return summary
+
+
+def make_plan(
+    situation: Situation, checks: Sequence[Check], kind: ReviewKind | None, diagnosis: Diagnosis
+) -> Plan:
+    spec, causes = situation.spec, _deciding(diagnosis)
+    readers = words.listed(spec.dashboards) or f"reports built on {spec.title}"
+    as_of = f"as of {words.moment(situation.now)}"
+    if kind is None:
+        advice = tuple(dict.fromkeys(cause.next_check for cause in diagnosis.causes))
+        return Plan(
+            likely_cause="None: every required check passed.",
+            business_risk="None known.",
+            recommended_action="Nothing is urgent. Look at the advisory findings."
+            if advice
+            else "Nothing to do.",
+            severity="low",
+            approval_required=False,
+            evidence=_evidence(situation, [check for check in checks if check.failed]),
+            next_steps=advice,
+            stakeholder_message=f"{spec.title} is Healthy {as_of}. Its required checks passed on live evidence.",
+        )
+
+    open_checks = [check for check in checks if check.required and not check.passed]
+    action = _first_action(causes)
+    if kind is ReviewKind.BROKEN:
+        risk = f"Figures in {readers} may be out of date or wrong."
+    else:
+        risk = f"Nothing is known to be wrong, but we cannot confirm that figures in {readers} are current."
+    owner = f" The owner is {spec.owner}." if spec.owner else ""
+    return Plan(
+        likely_cause=_likely_cause(causes),
+        business_risk=risk,
+        recommended_action=action,
+        severity="high" if any(check.severity is Severity.CRITICAL for check in open_checks) else "medium",
+        approval_required=True,
+        evidence=_evidence(situation, open_checks),
+        next_steps=tuple(
+            dict.fromkeys([action, *(cause.next_check for cause in causes), "Investigate again."])
+        ),
+        stakeholder_message=f"{spec.title} needs review {as_of}. {risk}{owner}",
+    )
+
+
+def _deciding(diagnosis: Diagnosis) -> list[Cause]:
+    return [cause for cause in diagnosis.causes if not cause.advisory]
+
+
+def _likely_cause(causes: Sequence[Cause]) -> str:
+    if not causes:
+        return _NO_REQUIRED_CHECK
+    if causes[0].certainty is Certainty.POSSIBLE:
+        candidates = "; ".join(
+            cause.title.lower() for cause in causes if cause.certainty is Certainty.POSSIBLE
+        )
+        return f"Not yet known. Possible: {candidates}."
+    return f"{causes[0].title} ({causes[0].certainty})."
+
+
+def _first_action(causes: Sequence[Cause]) -> str:
+    if not causes:
+        return "Make at least one table or check REQUIRED in rescue.yml."
+    # A repair for a cause that is only possible would be a guess: find out first.
+    return causes[0].next_check if causes[0].certainty is Certainty.POSSIBLE else CAUSES[causes[0].id].action
+
+
+def _evidence(situation: Situation, checks: Sequence[Check]) -> tuple[str, ...]:
+    lines = []
+    for check in checks:
+        evidence = situation.evidence.get(check.evidence)
+        if check.code != NOT_LIVE:
+            lines.append(f"{check.subject}: {check.reason}")
+        elif evidence and evidence.observed_at:
+            age = words.ago(evidence.observed_at, situation.now)
+            lines.append(f"{check.subject}: last known state only, fetched {age}. {check.reason}")
+        else:
+            lines.append(f"{check.subject}: no evidence. {check.reason}")
+    return tuple(dict.fromkeys(lines))

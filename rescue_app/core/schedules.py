@@ -1,0 +1,67 @@
+"""When the next sync or load is due."""
+
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+from rescue_app.core import words
+from rescue_app.core.evidence import Schedule
+from rescue_app.core.spec import Due
+
+MIN_GRACE = timedelta(hours=1)
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def is_cron(expression: str) -> bool:
+    """Five fields that fire at some time. With six, dialects disagree on which is which."""
+    try:
+        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration):
+        return False
+    return len(expression.split()) == 5
+
+
+def next_run(due: Due, after: datetime) -> datetime:
+    """The first run strictly after `after` that is not on a skipped date."""
+    zone = ZoneInfo(due.timezone)
+    runs = CronSim(due.cron, after.astimezone(zone))
+    while True:
+        run = next(runs)
+        if run.date() in due.skip:
+            runs = CronSim(due.cron, datetime.combine(run.date(), time(23, 59, 59), zone))
+        # In a repeated hour, cron can offer a run that has already happened.
+        elif run.astimezone(UTC) > after:
+            return run.astimezone(UTC)
+
+
+def load_deadline(limit: timedelta | Due, loaded: datetime) -> datetime:
+    """When data last loaded at `loaded` turns stale."""
+    return next_run(limit, loaded) + limit.grace if isinstance(limit, Due) else loaded + limit
+
+
+def sync_deadline(schedule: Schedule, succeeded: datetime, *, running: bool) -> datetime | None:
+    """When a connection that last succeeded at `succeeded` turns late; None if its schedule does not say."""
+    succeeded = succeeded.astimezone(UTC)
+    if schedule.kind == "interval" and schedule.every:
+        due = succeeded + schedule.every
+        if schedule.weekdays and due.weekday() not in schedule.weekdays:
+            days_off = min((day - due.weekday()) % 7 for day in schedule.weekdays)
+            # The run's place within the interval is not reported, so allow all of it.
+            due = datetime.combine(due.date() + timedelta(days_off), time.min, UTC) + schedule.every
+        return due + max(MIN_GRACE, schedule.every / 2)
+    if schedule.kind == "cron" and schedule.cron:
+        runs = CronSim(schedule.cron, succeeded)
+        due, second, third = next(runs), next(runs), next(runs)
+        # An idle connection has missed its run after an hour; a running one may simply be long.
+        return due + (max(MIN_GRACE, min(second - due, third - second) / 2) if running else MIN_GRACE)
+    return None
+
+
+def describe(schedule: Schedule) -> str:
+    if schedule.kind == "interval" and schedule.every:
+        days = ", ".join(_WEEKDAYS[day] for day in schedule.weekdays)
+        return f"every {words.duration(schedule.every)}" + (f" on {days}" if days else "")
+    if schedule.kind == "cron":
+        return f"cron {schedule.cron} (UTC)"
+    return "manual" if schedule.kind == "manual" else "not recognised"

@@ -1,0 +1,141 @@
+"""A pipeline's rules. They are stored, shown and exported, so they hold no address or credential."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+from enum import StrEnum
+from functools import cached_property
+from typing import Literal
+
+Operator = Literal["<", "<=", "==", "!=", ">=", ">"]
+Role = Literal["loaded_at", "event", "source"]
+
+
+class Severity(StrEnum):
+    INFO = "INFO"
+    WARNING = "WARNING"
+    CRITICAL = "CRITICAL"
+
+
+class CheckMode(StrEnum):
+    REQUIRED = "REQUIRED"
+    ADVISORY = "ADVISORY"
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Lookback:
+    """Read only rows whose `column` lies within `span` of now."""
+
+    column: str
+    span: timedelta
+
+
+@dataclass(frozen=True)
+class ColumnProbe:
+    """Find the newest time in one column."""
+
+    role: Role
+    warehouse: str
+    table: str
+    column: str
+    timezone: str | None = None
+    lookback: Lookback | None = None
+    # When set, also count the rows loaded this long before the newest one.
+    load_window: timedelta | None = None
+
+    @property
+    def key(self) -> str:
+        bounds = f":{digest(asdict(self.lookback))}" if self.lookback else ""
+        return f"{self.role}:{self.warehouse}:{self.table}:{self.column}{bounds}"
+
+
+@dataclass(frozen=True)
+class QueryProbe:
+    """Run a user's SELECT for its one value."""
+
+    warehouse: str
+    sql: str
+
+    @property
+    def key(self) -> str:
+        return f"query:{self.warehouse}:{digest(self.sql)}"
+
+
+Probe = ColumnProbe | QueryProbe
+
+
+@dataclass(frozen=True)
+class Due:
+    cron: str
+    timezone: str
+    grace: timedelta
+    skip: tuple[date, ...] = ()
+
+
+@dataclass(frozen=True)
+class AgeRule:
+    probe: ColumnProbe
+    limit: timedelta | Due
+    severity: Severity = Severity.CRITICAL
+    mode: CheckMode = CheckMode.REQUIRED
+
+
+@dataclass(frozen=True)
+class CustomRule:
+    id: str
+    probe: QueryProbe
+    op: Operator
+    threshold: Decimal
+    tolerance: Decimal = Decimal(0)
+    severity: Severity = Severity.CRITICAL
+    mode: CheckMode = CheckMode.REQUIRED
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    freshness: AgeRule
+    allow_empty: bool = False
+    event: AgeRule | None = None
+    source: ColumnProbe | None = None
+    after: tuple[str, ...] = ()
+    checks: tuple[CustomRule, ...] = ()
+
+    @property
+    def judged_probes(self) -> tuple[Probe, ...]:
+        event = (self.event.probe,) if self.event else ()
+        return (self.freshness.probe, *event, *(rule.probe for rule in self.checks))
+
+
+@dataclass(frozen=True)
+class ConnectionSpec:
+    connector: str
+    kind: str
+    id: str
+    max_sync_age: timedelta | None = None
+    accept_warnings: tuple[str, ...] = ()
+
+    @property
+    def vendor(self) -> str:
+        return self.kind.title()
+
+
+@dataclass(frozen=True)
+class PipelineSpec:
+    id: str
+    title: str
+    verdict_ttl: timedelta
+    owner: str | None = None
+    dashboards: tuple[str, ...] = ()
+    connection: ConnectionSpec | None = None
+    tables: tuple[TableSpec, ...] = ()
+
+    @cached_property
+    def version(self) -> str:
+        return digest(asdict(self))

@@ -1,0 +1,63 @@
+"""The instants that a stored time can stand for."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from rescue_app.core import words
+from rescue_app.core.evidence import CLOCK_SKEW, TimeValue
+
+# Civil time runs from UTC-12 to UTC+14.
+FURTHEST_EAST = timedelta(hours=14)
+FURTHEST_WEST = timedelta(hours=12)
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Interval:
+    earliest: datetime
+    latest: datetime
+
+
+def lacks_zone(time: TimeValue, zone: str | None) -> bool:
+    return time.value.tzinfo is None and zone is None
+
+
+def readings(time: TimeValue, zone: str | None) -> Interval:
+    """Every instant that `time` may mean: a day is 24 hours wide, and an unknown zone adds 26."""
+    if time.value.tzinfo:
+        return Interval(time.value.astimezone(UTC), time.value.astimezone(UTC))
+    first = time.value
+    last = first + DAY - timedelta(microseconds=1) if time.whole_day else first
+    if zone is None:
+        return Interval(first.replace(tzinfo=UTC) - FURTHEST_EAST, last.replace(tzinfo=UTC) + FURTHEST_WEST)
+    # A wall-clock time in a repeated or skipped hour has two readings.
+    local = ZoneInfo(zone)
+    instants = [
+        end.replace(tzinfo=local, fold=fold).astimezone(UTC) for end in (first, last) for fold in (0, 1)
+    ]
+    return Interval(min(instants), max(instants))
+
+
+def nominal(time: TimeValue, zone: str | None) -> datetime:
+    """One instant for ordering and drawing: the earliest reading, taking an unknown zone as UTC."""
+    return readings(time, zone or "UTC").earliest
+
+
+def is_future(time: TimeValue, zone: str | None, now: datetime) -> bool:
+    """Too late to count as a load. With no zone, that is anything ahead of UTC."""
+    return nominal(time, zone) > now + CLOCK_SKEW
+
+
+def may_be_real(time: TimeValue, zone: str | None, now: datetime) -> bool:
+    """Not in the future in at least one reading."""
+    return readings(time, zone).earliest <= now + CLOCK_SKEW
+
+
+def shown(time: TimeValue, zone: str | None) -> str:
+    if time.value.tzinfo:
+        text = words.moment(time.value)
+    else:
+        clock = "" if time.whole_day else f" {time.value:%H:%M}"
+        text = f"{time.value:%Y-%m-%d}{clock} {zone or '(zone not declared)'}"
+    return text if time.read_as in ("timestamp", "date") else f"{text}, read as {time.read_as}"
