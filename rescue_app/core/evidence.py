@@ -73,6 +73,11 @@ class ConnectionFacts:
             return False
         return self.succeeded_at is None or self.failed_at >= self.succeeded_at
 
+    @property
+    def is_failing(self) -> bool:
+        """Shows a symptom that an outage elsewhere could cause."""
+        return self.setup_state == "broken" or self.last_sync_failed or self.update_state == "delayed"
+
 
 @dataclass(frozen=True)
 class SelectionFacts:
@@ -95,6 +100,10 @@ class Peer:
     destination: str | None
     paused: bool
     failing: bool
+
+    def is_near(self, connection: ConnectionFacts) -> bool:
+        same_destination = self.destination is not None and self.destination == connection.destination
+        return same_destination or (self.service is not None and self.service == connection.service)
 
 
 @dataclass(frozen=True)

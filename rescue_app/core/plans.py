@@ -60,7 +60,7 @@ def make_plan(
             approval_required=False,
             evidence=_evidence(situation, [check for check in checks if check.failed]),
             next_steps=advice,
-            stakeholder_message=f"{spec.title} is Healthy {as_of}. Its required checks passed on live evidence.",
+            stakeholder_message=f"{spec.title} is Healthy {as_of}, on live evidence.",
         )
 
     open_checks = [check for check in checks if check.required and not check.passed]

@@ -14,7 +14,7 @@ BUILT_IN_IDS = ("freshness", "event", "source", "future_rows", "table_selection"
 
 
 def table_checks(situation: Situation, table: TableSpec) -> Iterator[Check]:
-    yield _age_check(situation, table, "freshness", "Freshness", table.freshness)
+    yield freshness_check(situation, table)
     if table.event:
         yield _age_check(situation, table, "event", "Business time", table.event)
     for rule in table.checks:
@@ -25,6 +25,10 @@ def table_checks(situation: Situation, table: TableSpec) -> Iterator[Check]:
         origin = AgeRule(table.source, table.freshness.limit, Severity.INFO, CheckMode.ADVISORY)
         yield _age_check(situation, table, "source", "Source table", origin)
     yield from _selection(situation, table)
+
+
+def freshness_check(situation: Situation, table: TableSpec) -> Check:
+    return _age_check(situation, table, "freshness", "Freshness", table.freshness)
 
 
 def _age_check(situation: Situation, table: TableSpec, check_id: str, title: str, rule: AgeRule) -> Check:

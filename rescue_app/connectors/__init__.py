@@ -1,0 +1,8 @@
+"""Vendors' replies, turned into evidence."""
+
+from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.connectors.fivetran import FivetranSettings
+
+KINDS: dict[str, type[ConnectorSettings]] = {
+    "fivetran": FivetranSettings,
+}

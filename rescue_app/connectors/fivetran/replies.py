@@ -1,0 +1,219 @@
+"""Fivetran's JSON, reduced to the fields we allow. Nothing else, `config` least of all, gets past here."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Generic, Literal, TypeVar
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from rescue_app.core.evidence import Alert, ConnectionFacts, Peer, Schedule, SelectionFacts
+from rescue_app.core.schedules import is_cron
+from rescue_app.redaction import Redactor
+from rescue_app.sources import SourceError
+
+_DAYS = ("MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY")
+_MINUTES_A_DAY = 1440
+_UNKNOWN = Schedule("unknown")
+
+
+def _plausible(when: datetime) -> datetime:
+    if not 1900 < when.year < 3000:
+        raise ValueError("is not a plausible time")
+    return when.astimezone(UTC)
+
+
+_Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
+
+
+class _Model(BaseModel):
+    # Strict, so that "false" is not a boolean and 0 is not a time.
+    model_config = ConfigDict(strict=True)
+
+
+class _Alert(_Model):
+    code: str | None = None
+    message: str | None = None
+
+
+class _Status(_Model):
+    setup_state: str
+    sync_state: str
+    update_state: str
+    is_historical_sync: bool
+    schema_status: str | None = None
+    rescheduled_for: _Time | None = None
+    tasks: list[_Alert] | None = None
+    warnings: list[_Alert] | None = None
+
+
+class _Connection(_Model):
+    id: str
+    paused: bool
+    status: _Status
+    succeeded_at: _Time | None = None
+    failed_at: _Time | None = None
+    service: str | None = None
+    schema_name: str | None = Field(None, alias="schema")
+    group_id: str | None = None
+    # A schedule we cannot read spoils one check, not the whole reply.
+    sync_frequency: JsonValue = None
+    schedule_type: JsonValue = None
+    daily_sync_time: JsonValue = None
+    schedule: JsonValue = None
+
+
+class _Page(_Model):
+    items: list[_Connection]
+    next_cursor: str | None = None
+
+
+class _Table(_Model):
+    enabled: bool
+    name_in_destination: str | None = None
+
+
+class _Schema(_Table):
+    tables: dict[str, _Table] = {}
+
+
+class _Schemas(_Model):
+    schemas: dict[str, _Schema]
+
+
+Data = TypeVar("Data", bound=_Model)
+
+
+class _Success(_Model, Generic[Data]):
+    code: Literal["Success"]
+    data: Data
+
+
+class _Failure(_Model):
+    message: str
+
+
+def connection(body: bytes, connection_id: str, redact: Redactor) -> ConnectionFacts:
+    data = _parse(_Success[_Connection], body)
+    if data.id != connection_id:
+        raise SourceError(
+            f"Fivetran answered about connection {redact.line(data.id, 80)}, not {connection_id}."
+        )
+    return _facts(data, data.id, redact)
+
+
+def peer_page(body: bytes, redact: Redactor) -> tuple[list[Peer], str | None]:
+    page = _parse(_Success[_Page], body)
+    peers = []
+    for item in page.items:
+        facts = _facts(item, redact.line(item.id, 80), redact)
+        peers.append(Peer(facts.id, facts.service, facts.destination, facts.is_paused, facts.is_failing))
+    return peers, page.next_cursor
+
+
+def selection(body: bytes, redact: Redactor) -> SelectionFacts:
+    enabled = {}
+    for schema_name, schema in _parse(_Success[_Schemas], body).schemas.items():
+        for table_name, table in schema.tables.items():
+            name = f"{schema.name_in_destination or schema_name}.{table.name_in_destination or table_name}"
+            enabled[redact.line(name).lower()] = schema.enabled and table.enabled
+    return SelectionFacts(enabled)
+
+
+def error_message(body: bytes) -> str:
+    try:
+        return _Failure.model_validate_json(body).message
+    except ValidationError:
+        return ""
+
+
+def _parse(envelope: type[_Success[Data]], body: bytes) -> Data:
+    try:
+        return envelope.model_validate_json(body).data
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+    if first["type"] == "json_invalid":
+        raise SourceError("Fivetran's reply is not JSON. Check base_url, and any proxy in between.")
+    # Map keys are the vendor's text, so only the path's first steps, which are ours, are named.
+    field = (
+        ".".join(str(step) for step in first["loc"][: 2 if "schemas" in first["loc"] else 3]) or "the body"
+    )
+    problem = "is missing" if first["type"] == "missing" else "has an unexpected value"
+    raise SourceError(f"Fivetran's reply is not a well-formed success: {field} {problem}.")
+
+
+def _facts(data: _Connection, connection_id: str, redact: Redactor) -> ConnectionFacts:
+    def word(text: str) -> str:
+        clean = redact.line(text, 80)
+        # Tidying must not turn a value we do not know, such as " connected", into a good one.
+        return clean if clean == text else f"'{clean}'"
+
+    def optional(text: str | None) -> str | None:
+        return None if text is None else word(text)
+
+    def alerts(items: list[_Alert] | None) -> tuple[Alert, ...] | None:
+        if items is None:
+            return None
+        return tuple(Alert(word(each.code or "(no code)"), redact.line(each.message or "")) for each in items)
+
+    status = data.status
+    return ConnectionFacts(
+        id=connection_id,
+        setup_state=word(status.setup_state),
+        sync_state=word(status.sync_state),
+        update_state=word(status.update_state),
+        paused=data.paused,
+        historical=status.is_historical_sync,
+        schedule=_schedule(data),
+        succeeded_at=data.succeeded_at,
+        failed_at=data.failed_at,
+        reports_failures="failed_at" in data.model_fields_set,
+        tasks=alerts(status.tasks),
+        warnings=alerts(status.warnings),
+        schema_status=optional(status.schema_status),
+        rescheduled_for=status.rescheduled_for,
+        service=optional(data.service),
+        schema=optional(data.schema_name),
+        destination=optional(data.group_id),
+    )
+
+
+def _schedule(data: _Connection) -> Schedule:
+    if data.schedule_type == "manual":
+        return Schedule("manual")
+    if data.schedule_type != "auto":
+        return _UNKNOWN
+    if data.schedule is None:
+        daily = data.sync_frequency == _MINUTES_A_DAY and data.daily_sync_time
+        return _time_of_day(data.daily_sync_time, ()) if daily else _interval(data.sync_frequency, ())
+
+    # `schedule` overrides sync_frequency.
+    if not isinstance(data.schedule, dict):
+        return _UNKNOWN
+    names = data.schedule.get("days_of_week") or []
+    if not isinstance(names, list) or any(name not in _DAYS for name in names):
+        return _UNKNOWN
+    weekdays = tuple(number for number, name in enumerate(_DAYS) if name in names)
+    match data.schedule:
+        case {"schedule_type": "MANUAL"}:
+            return Schedule("manual")
+        case {"schedule_type": "INTERVAL", "interval": minutes}:
+            return _interval(minutes, weekdays if len(weekdays) < len(_DAYS) else ())
+        case {"schedule_type": "TIME_OF_DAY", "time_of_day": clock}:
+            return _time_of_day(clock, weekdays)
+        case {"schedule_type": "CRON", "cron": str(cron)} if len(cron) < 200 and is_cron(cron):
+            return Schedule("cron", cron=" ".join(cron.split()))
+    return _UNKNOWN
+
+
+def _interval(minutes: JsonValue, weekdays: tuple[int, ...]) -> Schedule:
+    if type(minutes) is not int or not 0 < minutes <= _MINUTES_A_DAY:
+        return _UNKNOWN
+    return Schedule("interval", timedelta(minutes=minutes), weekdays)
+
+
+def _time_of_day(clock: JsonValue, weekdays: tuple[int, ...]) -> Schedule:
+    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", str(clock))
+    if not found:
+        return _UNKNOWN
+    days = ",".join(_DAYS[day][:3] for day in weekdays) or "*"
+    return Schedule("cron", cron=f"{int(found[2])} {int(found[1])} * * {days}")

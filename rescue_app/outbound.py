@@ -1,0 +1,88 @@
+"""One HTTP exchange, bounded in time and size. Redirects are never followed: they would carry credentials."""
+
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.exceptions import HTTPError
+
+from rescue_app.sources import Deadline, SocketGuard
+
+
+class TimedOut(Exception):
+    pass
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Unreachable(Exception):
+    """The message is the innermost cause, not yet redacted."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class _GuardedAdapter(HTTPAdapter):
+    def __init__(self, guard: SocketGuard) -> None:
+        super().__init__()
+        self._guard = guard
+
+    def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        pool: Any = super().get_connection_with_tls_context(*args, **kwargs)
+        guard = self._guard
+
+        # urllib3 has no public hook between connecting and the TLS handshake; the drip tests cover this one.
+        class GuardedConnection(pool.ConnectionCls):  # type: ignore[misc]
+            def _new_conn(self) -> socket.socket:
+                opened: socket.socket = super()._new_conn()
+                guard.watch(opened.fileno())
+                return opened
+
+        pool.ConnectionCls = GuardedConnection
+        return pool
+
+
+def send(request: requests.Request, deadline: Deadline, max_bytes: int) -> Reply:
+    seconds = deadline.remaining
+    if not seconds:
+        raise TimedOut
+    with SocketGuard(seconds) as guard:
+        try:
+            reply = _exchange(request, _GuardedAdapter(guard), seconds, max_bytes)
+        except (OSError, HTTPError) as error:
+            if guard.fired or not deadline.remaining:
+                raise TimedOut from None
+            raise Unreachable(_innermost(error)) from None
+        if guard.fired:  # A cut connection can look like the end of the body.
+            raise TimedOut
+    return reply
+
+
+def _exchange(request: requests.Request, adapter: HTTPAdapter, seconds: float, max_bytes: int) -> Reply:
+    with requests.Session() as session:
+        session.mount("guarded", adapter)  # so that it is closed with the session
+        prepared = session.prepare_request(request)
+        environment: Any = session.merge_environment_settings(prepared.url, {}, True, None, None)
+        # Session.send would read a redirect's whole body, so go straight to the adapter.
+        with adapter.send(prepared, timeout=seconds, **environment) as response:
+            body = bytearray()
+            for chunk in response.iter_content(64 * 1024):
+                body += chunk
+                if len(body) > max_bytes:
+                    raise TooLarge
+            return Reply(response.status_code, response.headers, bytes(body))
+
+
+def _innermost(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

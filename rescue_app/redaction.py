@@ -1,0 +1,54 @@
+"""The one filter that text from outside passes before it is shown, stored, logged or traced."""
+
+import json
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable
+from urllib.parse import quote, quote_plus
+
+HIDDEN = "[redacted]"
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}:)[^\s@]{1,1000}(?=@)")
+# Shorter secrets are hidden only as whole words, or a one-letter password would erase ordinary text.
+_SHORT = 4
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        forms = {
+            form
+            for secret in secrets
+            if secret
+            for form in (
+                secret,
+                quote(secret),
+                quote(secret, safe=""),
+                quote_plus(secret),
+                json.dumps(secret)[1:-1],
+                repr(secret)[1:-1],
+            )
+        }
+        patterns = [
+            re.escape(form) if len(form) >= _SHORT else rf"(?<!\w){re.escape(form)}(?!\w)"
+            for form in sorted(forms, key=len, reverse=True)
+        ]
+        self._secrets = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
+
+    def __call__(self, text: str) -> str:
+        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", self._secrets.sub(HIDDEN, text))
+
+    def line(self, text: object, limit: int = 300) -> str:
+        """Redacted, then cut to one short line with nothing that could steer a terminal."""
+        redacted = self(str(text))
+        plain = "".join(" " if unicodedata.category(c).startswith("C") else c for c in redacted[: limit * 4])
+        line = " ".join(plain.split())
+        return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+class RedactingFormatter(logging.Formatter):
+    def __init__(self, redact: Redactor) -> None:
+        super().__init__("%(levelname)s %(name)s: %(message)s")
+        self._redact = redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._redact(super().format(record))

@@ -1,0 +1,119 @@
+"""The SQL of a column probe. Bounds are converted to the column's type, so that its index can serve."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from rescue_app.core import times
+from rescue_app.core.evidence import CLOCK_SKEW
+from rescue_app.warehouse.dialects.base import Dialect, Family
+from rescue_app.warehouse.values import NUMBER_FORMATS, Reading, iso_literal, number_literal
+
+NATIVE = (Family.INSTANT, Family.WALL_CLOCK, Family.DATE)
+# Counting stops here, so that a huge load costs no more than a large one.
+MAX_COUNTED_ROWS = 100_000
+# Text sorts by wall clock, and offsets can put a later instant up to 26 hours earlier in that order.
+_TEXT_SLACK = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Column:
+    sql: str
+    family: Family
+
+    def since(self, start: datetime, zone: str | None) -> str:
+        """A filter that keeps every row from `start` on. It may keep a few earlier ones."""
+        wall = _wall_clock(start, zone) if zone else _wall_clock(start, None) - times.FURTHEST_WEST
+        if self.family in NATIVE:
+            return f"{self.sql} >= {self.literal(start, wall)}"
+        ranges = []
+        for form in NUMBER_FORMATS:
+            low = form.encode(start if form.zoned else wall)
+            ranges.append(f"{self.sql} BETWEEN {number_literal(low)} AND {number_literal(low * 2)}")
+        # '1' to '2' takes in epoch counts held as text; ISO and YYYYMMDD text sort after the date.
+        text = [
+            f"{self.sql} >= '{start - times.DAY:%Y-%m-%d}'",
+            f"{self.sql} BETWEEN '{start.timestamp():.0f}' AND '2'",
+        ]
+        clauses = {Family.NUMBER: ranges, Family.TEXT: text}.get(self.family, text + ranges)
+        return f"({' OR '.join(clauses)})"
+
+    def literal(self, instant: datetime, wall: datetime) -> str:
+        if self.family is Family.DATE:
+            return f"'{wall:%Y-%m-%d}'"
+        return iso_literal(instant if self.family is Family.INSTANT else wall)
+
+
+@dataclass(frozen=True)
+class ColumnSql:
+    dialect: Dialect
+    table: str
+    column: Column
+    zone: str | None
+    window: str | None  # the look-back filter
+
+    def top(self) -> str:
+        """Tells empty, all NULL and the highest value apart without counting."""
+        return f"SELECT EXISTS (SELECT 1 {self._rows()}), {self._highest()}"
+
+    def not_future(self, now: datetime, *, numbers: bool, text: bool, near: datetime | None) -> str:
+        """The newest value up to now, in each spelling that the column may use."""
+        instant = now + CLOCK_SKEW
+        walls = [_wall_clock(instant, self.zone)]
+        if self.zone is None:
+            walls.append(walls[0] + times.FURTHEST_EAST)
+        if self.column.family in NATIVE:
+            bounds = (self.column.literal(instant, wall) for wall in walls)
+            parts = [self._highest(f"{self.column.sql} <= {bound}") for bound in bounds]
+        else:
+            parts = [*self._numbers(instant, walls)] if numbers else []
+            parts += self._texts(instant, walls, near) if text else []
+        return "SELECT " + ",\n       ".join(dict.fromkeys(parts))
+
+    def load_size(self, newest: Reading, window: timedelta) -> str:
+        start = newest.time.value - (timedelta(0) if newest.time.whole_day else window)
+        # The upper bound only has to leave future-dated rows out.
+        end = newest.time.value + (times.DAY if newest.time.whole_day else 2 * CLOCK_SKEW)
+        column = self.column.sql
+        rows = self._rows(f"{column} >= {newest.spell(start)}", f"{column} < {newest.spell(end)}")
+        return f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {MAX_COUNTED_ROWS}) AS last_load"
+
+    def _numbers(self, instant: datetime, walls: list[datetime]) -> Iterator[str]:
+        column = self.column.sql
+        for form in NUMBER_FORMATS:
+            for bound in [instant] if form.zoned else walls:
+                low, high = number_literal(form.lowest), number_literal(form.encode(bound))
+                if self.column.family is Family.NUMBER:
+                    yield self._highest(f"{column} BETWEEN {low} AND {high}")
+                elif self.column.family is Family.ANY:
+                    yield self._highest(f"{column} + 0 BETWEEN {low} AND {high}")
+                else:  # Digits as text sort as numbers only at one length.
+                    whole = high.partition(".")[0]
+                    yield self._highest(f"length({column}) = {len(whole)}", f"{column} <= '{whole}'")
+
+    def _texts(self, instant: datetime, walls: list[datetime], near: datetime | None) -> Iterator[str]:
+        column = self.column.sql
+        floor = [f"{column} >= '{near - _TEXT_SLACK:%Y-%m-%d}'"] if near else []
+        for bound in (instant, *walls):
+            parsed = self.dialect.parse_text(column, zoned=bound.tzinfo is not None)
+            limit = self.dialect.time_literal(iso_literal(bound))
+            yield (
+                f"(SELECT raw FROM (SELECT {column} AS raw,\n          {parsed} AS parsed\n"
+                f"          {self._rows(*floor)}) AS texts\n"
+                f"        WHERE parsed <= {limit} ORDER BY parsed DESC LIMIT 1)"
+            )
+
+    def _highest(self, *conditions: str) -> str:
+        highest = f"max({self.column.sql})"
+        # As text, because drivers refuse values such as infinity.
+        value = f"CAST({highest} AS text)" if self.column.family in NATIVE else highest
+        return f"(SELECT {value} {self._rows(*conditions)})"
+
+    def _rows(self, *conditions: str) -> str:
+        where = " AND ".join(filter(None, (self.window, *conditions)))
+        return f"FROM {self.table}" + (f" WHERE {where}" if where else "")
+
+
+def _wall_clock(instant: datetime, zone: str | None) -> datetime:
+    return instant.astimezone(ZoneInfo(zone) if zone else UTC).replace(tzinfo=None)

@@ -1,0 +1,44 @@
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, text
+
+from rescue_app.sources import Deadline
+from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect, iso_pattern
+
+_CATALOGUE = text("""
+    SELECT database_name, schema_name, table_name, column_name, data_type FROM duckdb_columns()
+    WHERE NOT internal AND lower(table_name) = lower(:name) AND (:qualified OR schema_name = current_schema())
+    ORDER BY column_index
+""")
+
+
+class DuckDB(Dialect):
+    sqlglot_name = "duckdb"
+
+    def __init__(self, url: URL) -> None:
+        # No pool: while we hold the file open, its loader cannot write.
+        options = {"read_only": True, "config": {"autoinstall_known_extensions": False}}
+        self.engine = create_engine(url, poolclass=NullPool, connect_args=options)
+
+    @contextmanager
+    def limited(self, connection: Connection, deadline: Deadline) -> Iterator[None]:
+        timer = threading.Timer(deadline.remaining, connection.connection.interrupt)
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def catalogue(self, connection: Connection, name: str, *, qualified: bool) -> list[CatalogueColumn]:
+        rows = connection.execute(_CATALOGUE, {"name": name, "qualified": qualified})
+        return [CatalogueColumn(tuple(row[:3]), row[3], row[4]) for row in rows]
+
+    def is_lock(self, error: BaseException) -> bool:
+        return "Could not set lock" in str(error)
+
+    def parse_text(self, expression: str, *, zoned: bool) -> str:
+        matches = f"regexp_matches({expression}, '{iso_pattern(zoned=zoned)}')"
+        target = "timestamptz" if zoned else "timestamp"
+        return f"CASE WHEN {matches} THEN TRY_CAST({expression} AS {target}) END"

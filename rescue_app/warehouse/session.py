@@ -1,0 +1,27 @@
+"""One read-only connection for the length of one probe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from rescue_app.sources import Deadline
+from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect
+from rescue_app.warehouse.names import Name
+
+
+class Session:
+    def __init__(self, dialect: Dialect, connection: Connection, deadline: Deadline) -> None:
+        self.dialect, self.deadline = dialect, deadline
+        self._connection = connection
+        self.sql: list[str] = []  # what ran against the user's tables
+
+    def catalogue(self, table: Name) -> list[CatalogueColumn]:
+        with self.dialect.limited(self._connection, self.deadline):
+            return self.dialect.catalogue(self._connection, table[-1], qualified=len(table) > 1)
+
+    def rows(self, sql: str, deadline: Deadline | None = None) -> Sequence[Sequence[Any]]:
+        self.sql.append(sql)
+        with self.dialect.limited(self._connection, deadline or self.deadline):
+            # With no parameters, the driver leaves % and : in the statement alone.
+            return self._connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
