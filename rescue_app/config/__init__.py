@@ -1,0 +1,105 @@
+"""rescue.yml, read and checked."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+from sqlalchemy import URL
+
+from rescue_app import databases
+from rescue_app.config.document import ConfigError, Document, Place
+from rescue_app.config.fields import suggest
+from rescue_app.config.pipelines import PipelineBuilder
+from rescue_app.config.schema import SettingsFile
+from rescue_app.config.validation import validate
+from rescue_app.connectors import KINDS
+from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.core.spec import PipelineSpec
+from rescue_app.warehouse.dialects import DIALECTS
+
+__all__ = ["ConfigError", "Settings", "WarehouseSettings", "load_settings"]
+
+
+@dataclass(frozen=True)
+class WarehouseSettings:
+    url: URL = field(repr=False)
+    deadline: timedelta
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: URL = field(repr=False)
+    deadline: timedelta
+    default_pipeline: str | None
+    connectors: Mapping[str, ConnectorSettings]
+    warehouses: Mapping[str, WarehouseSettings]
+    pipelines: Mapping[str, PipelineSpec]
+
+    @property
+    def secrets(self) -> list[str]:
+        urls = [self.store, *(warehouse.url for warehouse in self.warehouses.values())]
+        of_connectors = [secret for connector in self.connectors.values() for secret in connector.secrets]
+        return of_connectors + [secret for url in urls for secret in databases.secrets_of(url)]
+
+
+def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
+    """Raises ConfigError, listing every problem found at the first stage that has any."""
+    document = Document(path, environment)
+    file = validate(SettingsFile, document.read(), document)
+    document.raise_problems()
+    assert file is not None
+
+    store = _url(document, ("store",), file.store, ("sqlite", "postgresql"))
+    urls = {
+        name: url
+        for name, section in file.warehouses.items()
+        if (url := _url(document, ("warehouses", name, "url"), section.url, tuple(DIALECTS)))
+    }
+    connectors = {
+        name: connector
+        for name, values in file.connectors.items()
+        if (connector := _connector(document, ("connectors", name), values))
+    }
+    document.raise_problems()
+    assert store is not None
+
+    builder = PipelineBuilder(document, file, connectors, urls)
+    pipelines = {name: builder.build(name, section) for name, section in file.pipelines.items()}
+    default = file.default_pipeline
+    if default and default not in pipelines:
+        document.complain(
+            ("default_pipeline",), f"No pipeline is called '{default}'. {suggest(default, pipelines)}"
+        )
+    document.raise_problems()
+    return Settings(
+        store=store,
+        deadline=file.deadline,
+        default_pipeline=next(iter(pipelines)) if len(pipelines) == 1 else default,
+        connectors=connectors,
+        warehouses={
+            name: WarehouseSettings(url, file.warehouses[name].deadline or file.deadline)
+            for name, url in urls.items()
+        },
+        pipelines=pipelines,
+    )
+
+
+def _url(document: Document, place: Place, text: SecretStr, backends: Sequence[str]) -> URL | None:
+    try:
+        return databases.parse_url(text.get_secret_value(), document.path.absolute().parent, backends)
+    except ValueError as error:
+        document.complain(place, str(error))
+        return None
+
+
+def _connector(document: Document, place: Place, values: Mapping[str, Any]) -> ConnectorSettings | None:
+    kind = str(values.get("kind"))
+    if kind not in KINDS:
+        problem = f"'{kind}' is not a kind of connector." if "kind" in values else "This key is required."
+        document.complain((*place, "kind"), f"{problem} {suggest(kind, KINDS)}")
+        return None
+    return validate(KINDS[kind], values, document, place)

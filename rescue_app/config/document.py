@@ -1,0 +1,136 @@
+"""The settings file as plain values, with the line that each came from."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from rescue_app.redaction import Redactor
+
+Place = tuple[str | int, ...]
+
+MAX_MIB = 5
+MAX_DEPTH = 20
+MAX_VALUES = 500_000
+_MAX_REPORTED = 20
+_VARIABLE = re.compile(r"\$(\$)?\{([^}]*)\}")
+
+
+class ConfigError(Exception):
+    """Bad settings. The message gives file, line and a hint, and holds no secret."""
+
+
+@dataclass
+class Document:
+    path: Path
+    environment: Mapping[str, str]
+    lines: dict[Place, int] = field(default_factory=dict)
+    problems: list[tuple[int, str]] = field(default_factory=list)
+    _substituted: dict[str, str] = field(default_factory=dict)
+
+    def read(self) -> Any:
+        """Every scalar stays text, so that a secret such as 0123 or 1e5 is not read as a number."""
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MAX_MIB * 2**20 + 1)
+            if len(content) > MAX_MIB * 2**20:
+                raise ConfigError(f"{self.path}: The file is over {MAX_MIB} MiB.")
+            root = YAML(typ="safe", pure=True).compose(content)
+        except FileNotFoundError:
+            raise ConfigError(f"{self.path}: No such file. Write one, or name yours with --config.") from None
+        except OSError as error:
+            raise ConfigError(f"{self.path}: Cannot read it: {error.strerror}.") from None
+        except ReaderError as error:
+            where = f"byte {error.position}"
+            raise ConfigError(
+                f"{self.path}: Cannot read the character at {where}. Save it as UTF-8."
+            ) from None
+        except MarkedYAMLError as error:
+            raise ConfigError(self._syntax_error(error)) from None
+        except RecursionError:
+            raise ConfigError(f"{self.path}: It is nested more than {MAX_DEPTH} levels deep.") from None
+        values = self._convert(root, ()) if root else {}
+        self.raise_problems()
+        return values
+
+    def complain(self, place: Place, message: str, line: int | None = None) -> None:
+        known = next((place[:size] for size in range(len(place), 0, -1) if place[:size] in self.lines), ())
+        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).lstrip(".")
+        # A variable put in the wrong place may hold a secret, so it is shown by name.
+        for value, name in self._substituted.items():
+            message = message.replace(f"'{value}'", f"the value of ${{{name}}}")
+        text = Redactor(()).line(f"{where}: {message}" if where else message, 500)
+        self.problems.append((line or self.lines.get(known, 1), text))
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            lines = [f"{self.path}:{line}: {text}" for line, text in sorted(set(self.problems))]
+            more = [f"... and {len(lines) - _MAX_REPORTED} more"] if len(lines) > _MAX_REPORTED else []
+            raise ConfigError("\n".join(lines[:_MAX_REPORTED] + more))
+
+    def _syntax_error(self, error: MarkedYAMLError) -> str:
+        # The error's own text quotes the line, and some problems quote a word of it; either may be a secret.
+        problem = re.sub(r"'[^']{4,}'(?<!>')", "here", error.problem or "unexpected text")
+        mark = error.problem_mark or error.context_mark
+        hint = 'Indent with spaces, and quote values that hold : # * or, inside { }, a "${VARIABLE}".'
+        return f"{self.path}:{mark.line + 1 if mark else 1}: This is not valid YAML: {problem}. {hint}"
+
+    def _convert(self, node: Node, place: Place) -> Any:
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if len(place) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
+            limits = f"more than {MAX_DEPTH} levels deep, or expands to more than {MAX_VALUES:,} values"
+            raise ConfigError(f"{self.path}:{node.start_mark.line + 1}: It is nested {limits}.")
+        if not str(node.tag).startswith("tag:yaml.org"):
+            self.complain(place, "A value that starts with ! needs quotes.")
+        if isinstance(node, ScalarNode):
+            return None if str(node.tag).endswith(":null") else self._substitute(node.value, place)
+        if isinstance(node, MappingNode):
+            return self._mapping(node, place)
+        return [self._convert(item, (*place, index)) for index, item in enumerate(node.value)]
+
+    def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, ScalarNode):
+                self.complain(place, "A key must be plain text.", line)
+                continue
+            key = key_node.value
+            if key in own:
+                first = self.lines[(*place, key)]
+                self.complain(
+                    (*place, key), f"This key is repeated; it is first on line {first}. Keep one.", line
+                )
+                continue
+            self.lines[(*place, key)] = line
+            own[key] = self._convert(value_node, (*place, key))
+        shared = own.pop("<<", [])
+        for defaults in shared if isinstance(shared, list) else [shared]:
+            if isinstance(defaults, dict):
+                merged = defaults | merged
+            else:
+                self.complain((*place, "<<"), "Only mappings can be merged.")
+        return merged | own
+
+    def _substitute(self, text: str, place: Place) -> str:
+        def value_of(match: re.Match[str]) -> str:
+            escaped, name = match.groups()
+            if escaped:
+                return match[0][1:]
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                self.complain(place, "Write a variable as ${NAME}, or $${ for the characters themselves.")
+            elif not self.environment.get(name):
+                state = "empty" if name in self.environment else "not set"
+                self.complain(place, f"The variable {name} is {state}. Export it before you run rescue.")
+            return self.environment.get(name, "")
+
+        result = _VARIABLE.sub(value_of, text).strip()
+        if variable := _VARIABLE.search(text):
+            self._substituted[result] = variable[2]
+        return result

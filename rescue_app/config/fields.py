@@ -1,0 +1,120 @@
+"""The kinds of value that settings hold, as people type them."""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, StringConstraints
+
+from rescue_app.core.schedules import is_cron
+from rescue_app.core.spec import CheckMode, Operator, Severity
+from rescue_app.warehouse.names import split_name
+
+_LONGEST = timedelta(days=3650)
+_SECONDS = {
+    spelling: seconds
+    for spellings, seconds in {
+        "ms millisecond milliseconds": 0.001,
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3_600,
+        "d day days": 86_400,
+        "w wk wks week weeks": 604_800,
+    }.items()
+    for spelling in spellings.split()
+}
+_TERM = r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([A-Za-z]+)"
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    by_folded = {name.casefold(): name for name in names}
+    if close := get_close_matches(typed.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]}?"
+    return f"Choose from: {', '.join(names[:20])}." if names else "None is defined."
+
+
+def _span(value: object) -> timedelta:
+    text = " ".join(str(value).split())
+    if iso := re.fullmatch(r"P((?:[0-9.]+[WD])*)(?:T((?:[0-9.]+[HMS])+))?", text):
+        text = f"{iso[1]}{iso[2] or ''}".lower()
+    terms = re.findall(_TERM, text) if re.fullmatch(rf"{_TERM}((, | and | )?{_TERM})*", text) else []
+    if any(unit == "M" for _, unit in terms):
+        raise ValueError(f"'{value}' could mean minutes or months. Write m for minutes, or use days.")
+    if not terms or any(unit.lower() not in _SECONDS for _, unit in terms):
+        raise ValueError(
+            f"'{value}' is not a duration. Give a number and a unit, such as 90s, 15m, 6h or 2d."
+        )
+    seconds = sum(float(number) * _SECONDS[unit.lower()] for number, unit in terms)
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"'{value}' is too long; the most is {_LONGEST.days}d.")
+    return timedelta(seconds=seconds)
+
+
+def _positive(span: timedelta) -> timedelta:
+    if not span:
+        raise ValueError("The duration must be more than zero.")
+    return span
+
+
+@cache
+def _zones() -> dict[str, str]:
+    # "localtime" would make the answer depend on the host.
+    return {name.casefold(): name for name in available_timezones() - {"localtime", "Factory"}}
+
+
+def _zone(name: str) -> str:
+    if name == "UTC":
+        return name
+    if name.casefold() not in _zones():
+        close = get_close_matches(name, _zones().values(), n=1)
+        raise ValueError(
+            f"'{name}' is not a time zone. Use an IANA name, such as {(close or ['Europe/Berlin'])[0]}."
+        )
+    return _zones()[name.casefold()]
+
+
+def _cron(expression: str) -> str:
+    if not is_cron(expression):
+        raise ValueError(
+            f"'{expression}' is not a cron schedule. Give five fields, such as \"0 16 * * 1-5\"."
+        )
+    return " ".join(expression.split())
+
+
+def _table_name(name: str) -> str:
+    split_name(name)
+    return name
+
+
+def _identifier(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise ValueError(
+            f"'{name}' cannot be an id. Use up to 100 letters, digits, dots, dashes and underscores."
+        )
+    return name
+
+
+def _upper(value: object) -> object:
+    return value.upper() if isinstance(value, str) else value
+
+
+def one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Span = Annotated[timedelta, BeforeValidator(_span)]
+Duration = Annotated[Span, AfterValidator(_positive)]
+Text = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\p{Cc}]*$")]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many)]
+Id = Annotated[str, AfterValidator(_identifier)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Cron = Annotated[Text, AfterValidator(_cron)]
+TableName = Annotated[Text, AfterValidator(_table_name)]
+ModeName = Annotated[CheckMode, BeforeValidator(_upper)]
+SeverityName = Annotated[Severity, BeforeValidator(_upper)]
+OperatorName = Annotated[Operator, BeforeValidator(lambda op: {"=": "==", "<>": "!="}.get(str(op), op))]

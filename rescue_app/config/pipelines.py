@@ -1,0 +1,167 @@
+"""From a pipeline's section of the file to its rules, with references checked and defaults filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+
+from sqlalchemy import URL
+
+from rescue_app.config.document import Document, Place
+from rescue_app.config.fields import suggest
+from rescue_app.config.schema import AgeLimit, CheckSection, PipelineSection, SettingsFile, TableSection
+from rescue_app.connectors import KINDS
+from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.core.spec import (
+    AgeRule,
+    ColumnProbe,
+    ConnectionSpec,
+    CustomRule,
+    Due,
+    Lookback,
+    PipelineSpec,
+    QueryProbe,
+    TableSpec,
+)
+from rescue_app.core.table_checks import BUILT_IN_IDS
+from rescue_app.warehouse.dialects import DIALECTS
+from rescue_app.warehouse.queries import single_select
+
+
+@dataclass(frozen=True)
+class PipelineBuilder:
+    document: Document
+    file: SettingsFile
+    connectors: Mapping[str, ConnectorSettings]
+    urls: Mapping[str, URL]
+
+    def build(self, pipeline_id: str, section: PipelineSection) -> PipelineSpec:
+        place = ("pipelines", pipeline_id)
+        if not section.connector and not section.connection and not section.tables:
+            self.document.complain(place, "There is nothing to check. Give a connector, tables, or both.")
+        connection = self._connection(section, place)
+        tables: list[TableSpec] = []
+        if section.warehouse is None:
+            if section.tables:
+                self.document.complain((*place, "tables"), "Tables need a warehouse. Add `warehouse: NAME`.")
+        elif self._is_known("warehouse", section.warehouse, self.urls, (*place, "warehouse")):
+            default_column = self.connectors[connection.connector].load_column if connection else None
+            for index, table in enumerate(section.tables):
+                tables.append(
+                    self._table(table, section.warehouse, default_column, (*place, "tables", index))
+                )
+            self._check_table_names(section.tables, (*place, "tables"))
+        return PipelineSpec(
+            id=pipeline_id,
+            title=section.title or pipeline_id,
+            verdict_ttl=self.file.verdict_ttl,
+            owner=section.owner,
+            dashboards=section.dashboards,
+            connection=connection,
+            tables=tuple(tables),
+        )
+
+    def _is_known(self, noun: str, name: str, known: Mapping[str, object], place: Place) -> bool:
+        if name not in known:
+            self.document.complain(place, f"No {noun} is called '{name}'. {suggest(name, known)}")
+        return name in known
+
+    def _connection(self, section: PipelineSection, place: Place) -> ConnectionSpec | None:
+        if section.connector is None:
+            for key in section.model_fields_set & {"connection", "max_sync_age", "accept_warnings"}:
+                self.document.complain((*place, key), "This needs a connector. Add `connector: NAME`.")
+        elif section.connection is None:
+            self.document.complain((*place, "connector"), "Add `connection:` with the connection's id.")
+        elif self._is_known("connector", section.connector, self.connectors, (*place, "connector")):
+            return ConnectionSpec(
+                connector=section.connector,
+                kind=self.connectors[section.connector].kind,
+                id=section.connection,
+                max_sync_age=section.max_sync_age,
+                accept_warnings=section.accept_warnings,
+            )
+        return None
+
+    def _table(
+        self, table: TableSection, warehouse: str, default_column: str | None, place: Place
+    ) -> TableSpec:
+        column = table.loaded_at or default_column or ""
+        if not column:
+            self.document.complain(place, "Add `loaded_at:` with the column that says when a row was loaded.")
+        if table.partition_column and not table.lookback:
+            self.document.complain((*place, "partition_column"), "This needs a lookback, such as 3d.")
+        lookback = Lookback(table.partition_column or column, table.lookback) if table.lookback else None
+        zone = self._zone(column, table.timezone, warehouse)
+        loaded_at = ColumnProbe("loaded_at", warehouse, table.name, column, zone, lookback)
+
+        event = None
+        if table.event:
+            zone = self._zone(table.event.column, table.event.timezone or table.timezone, warehouse)
+            event = _age_rule(
+                ColumnProbe("event", warehouse, table.name, table.event.column, zone, lookback), table.event
+            )
+        return TableSpec(
+            name=table.name,
+            freshness=_age_rule(loaded_at, table),
+            allow_empty=table.allow_empty,
+            event=event,
+            source=self._source(table, (*place, "source")),
+            after=table.after,
+            checks=self._custom_rules(table.checks, warehouse, (*place, "checks")),
+        )
+
+    def _zone(self, column: str, own: str | None, warehouse: str) -> str | None:
+        if any(column.strip('"').lower() == kind.load_column for kind in KINDS.values()):
+            return "UTC"
+        return own or self.file.warehouses[warehouse].timezone
+
+    def _source(self, table: TableSection, place: Place) -> ColumnProbe | None:
+        source = table.source
+        if source is None or not self._is_known(
+            "warehouse", source.warehouse, self.urls, (*place, "warehouse")
+        ):
+            return None
+        zone = self._zone(source.column, source.timezone, source.warehouse)
+        lookback = Lookback(source.column, source.lookback) if source.lookback else None
+        return ColumnProbe("source", source.warehouse, source.name, source.column, zone, lookback)
+
+    def _custom_rules(
+        self, checks: list[CheckSection], warehouse: str, place: Place
+    ) -> tuple[CustomRule, ...]:
+        dialect = DIALECTS[self.urls[warehouse].get_backend_name()].sqlglot_name
+        rules, taken = [], set(BUILT_IN_IDS)
+        for index, check in enumerate(checks):
+            if check.id in taken:
+                self.document.complain((*place, index, "id"), f"This table already has a check '{check.id}'.")
+            taken.add(check.id)
+            try:
+                probe = QueryProbe(warehouse, single_select(check.sql, dialect))
+            except ValueError as error:
+                self.document.complain((*place, index, "sql"), str(error))
+                continue
+            rules.append(
+                CustomRule(
+                    check.id, probe, check.op, check.threshold, check.tolerance, check.severity, check.mode
+                )
+            )
+        return tuple(rules)
+
+    def _check_table_names(self, tables: list[TableSection], place: Place) -> None:
+        inputs: dict[str, tuple[str, ...]] = {}
+        for index, table in enumerate(tables):
+            if table.name in inputs:
+                self.document.complain((*place, index, "name"), f"'{table.name}' is listed twice. Keep one.")
+            inputs[table.name] = table.after
+        for index, table in enumerate(tables):
+            for name in table.after:
+                self._is_known("table in this pipeline", name, inputs, (*place, index, "after"))
+        try:
+            TopologicalSorter(inputs).prepare()
+        except CycleError as error:
+            self.document.complain(place, f"`after` goes round in a circle: {' -> '.join(error.args[1])}.")
+
+
+def _age_rule(probe: ColumnProbe, section: AgeLimit) -> AgeRule:
+    due = section.due
+    limit = Due(due.cron, due.timezone, due.grace, due.skip) if due else section.max_age
+    assert limit is not None  # AgeLimit has one or the other
+    return AgeRule(probe, limit, section.severity, section.mode)

@@ -1,0 +1,131 @@
+"""The shape of rescue.yml."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+from rescue_app.config.fields import (
+    Cron,
+    Duration,
+    Id,
+    ModeName,
+    OperatorName,
+    SeverityName,
+    Span,
+    TableName,
+    Text,
+    Texts,
+    Zone,
+    one_or_many,
+)
+from rescue_app.core.spec import CheckMode, Severity
+
+MAX_DEADLINE = timedelta(minutes=10)
+
+
+def _deadline(span: timedelta) -> timedelta:
+    if span > MAX_DEADLINE:
+        raise ValueError("The deadline can be at most 10m.")
+    return span
+
+
+def _no_watcher(value: object) -> bool:
+    if str(value).lower() not in ("false", "off", "no"):
+        raise ValueError("Scheduled watching is not available yet. Run `rescue investigate` from cron.")
+    return False
+
+
+DeadlineSpan = Annotated[Duration, AfterValidator(_deadline)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Graded(Section):
+    severity: SeverityName = Severity.CRITICAL
+    mode: ModeName = CheckMode.REQUIRED
+
+
+class DueSection(Section):
+    cron: Cron
+    timezone: Zone = "UTC"
+    grace: Span = timedelta(hours=1)
+    skip: Annotated[tuple[date, ...], BeforeValidator(one_or_many)] = Field((), max_length=1000)
+
+
+class AgeLimit(Graded):
+    max_age: Duration | None = None
+    due: DueSection | None = None
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if (self.max_age is None) == (self.due is None):
+            raise ValueError("Give either max_age (such as 6h) or due, and not both.")
+        return self
+
+
+class EventSection(AgeLimit):
+    column: Text
+    timezone: Zone | None = None
+
+
+class SourceSection(Section):
+    warehouse: Id
+    name: TableName
+    column: Text
+    timezone: Zone | None = None
+    lookback: Duration | None = None
+
+
+class CheckSection(Graded):
+    id: Id
+    sql: str = Field(max_length=20_000)
+    op: OperatorName
+    threshold: Decimal = Field(max_digits=38)
+    tolerance: Decimal = Field(Decimal(0), ge=0, max_digits=38)
+
+
+class TableSection(AgeLimit):
+    name: TableName
+    loaded_at: Text | None = None
+    timezone: Zone | None = None
+    allow_empty: bool = False
+    lookback: Duration | None = None
+    partition_column: Text | None = None
+    event: EventSection | None = None
+    source: SourceSection | None = None
+    after: Texts = ()
+    checks: list[CheckSection] = Field([], max_length=100)
+
+
+class PipelineSection(Section):
+    title: Text | None = None
+    owner: Text | None = None
+    dashboards: Texts = ()
+    connector: Id | None = None
+    connection: Id | None = None
+    max_sync_age: Duration | None = None
+    accept_warnings: Texts = ()
+    warehouse: Id | None = None
+    tables: list[TableSection] = Field([], max_length=2000)
+
+
+class WarehouseSection(Section):
+    url: SecretStr
+    timezone: Zone | None = None
+    deadline: DeadlineSpan | None = None
+
+
+class SettingsFile(Section):
+    store: SecretStr = SecretStr("sqlite:///rescue.db")
+    deadline: DeadlineSpan = timedelta(seconds=8)
+    verdict_ttl: Duration = timedelta(minutes=30)
+    default_pipeline: Id | None = None
+    connectors: dict[Id, Mapping[str, Any]] = {}  # each is validated by its kind's own model
+    warehouses: dict[Id, WarehouseSection] = {}
+    pipelines: dict[Id, PipelineSection] = Field(min_length=1)
+    watch: Annotated[bool, BeforeValidator(_no_watcher)] = False
