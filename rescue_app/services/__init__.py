@@ -1,0 +1,1 @@
+"""Use cases. They join the adapters to the core."""

@@ -1,0 +1,50 @@
+"""Where the parts are wired together. Make one for each process, after any fork."""
+
+import logging
+from typing import Self
+
+from rescue_app.config import Settings
+from rescue_app.redaction import RedactingFormatter, Redactor
+from rescue_app.services.board import Board
+from rescue_app.services.configured_sources import Sources
+from rescue_app.services.investigate import Investigator
+from rescue_app.services.records import Records
+from rescue_app.sources import Clock, system_clock
+from rescue_app.store import Store, StoreError
+from rescue_app.telemetry import Telemetry, telemetry_secrets
+
+log = logging.getLogger(__name__)
+
+
+class Application:
+    def __init__(self, settings: Settings, clock: Clock = system_clock) -> None:
+        self.settings, self.clock = settings, clock
+        self.redact = Redactor([*settings.secrets, *telemetry_secrets()])
+        self.telemetry = Telemetry()
+        self.records = Records(Store(settings.store), self.redact)
+        self.sources = Sources(settings, self.records, self.redact, clock)
+        self.investigator = Investigator(self.sources, self.records, self.telemetry, clock)
+        self.board = Board(settings.pipelines, self.sources, self.records, clock)
+
+    def start(self) -> Self:
+        """Take over this process's logging and telemetry, and ready the store."""
+        handler = logging.StreamHandler()
+        handler.setFormatter(RedactingFormatter(self.redact))
+        logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+        self.telemetry.export(self.redact)
+        try:
+            self.records.read(Store.check_readable)
+        except StoreError as error:
+            log.warning("Results will not be saved until the store works: %s.", error)
+        return self
+
+    def close(self) -> None:
+        self.telemetry.close()
+        self.sources.close()
+        self.records.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

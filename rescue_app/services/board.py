@@ -1,0 +1,64 @@
+"""Every pipeline's status as of now. It makes no outside call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from rescue_app.core.spec import PipelineSpec
+from rescue_app.core.verdict import Lapse, Outcome, ReviewKind, Standing, standing
+from rescue_app.services.configured_sources import Sources
+from rescue_app.services.records import Records
+from rescue_app.sources import Clock
+from rescue_app.store import StoreError
+
+
+@dataclass(frozen=True)
+class Row:
+    spec: PipelineSpec
+    standing: Standing
+    saved: bool = True
+
+    @property
+    def urgency(self) -> tuple[int, str]:
+        """Broken, then blind, then out of date, then Healthy."""
+        order = {ReviewKind.BROKEN: 0, ReviewKind.CANNOT_TELL: 1, None: 3}
+        return 2 if self.standing.lapse else order[self.standing.review_kind], self.spec.title.casefold()
+
+
+@dataclass(frozen=True)
+class Overview:
+    rows: list[Row]
+    now: datetime
+    store_problem: str | None = None
+
+
+class Board:
+    def __init__(
+        self, pipelines: Mapping[str, PipelineSpec], sources: Sources, records: Records, clock: Clock
+    ) -> None:
+        self._pipelines, self._records, self._clock = pipelines, records, clock
+        self._versions = {name: sources.settings_version(spec) for name, spec in pipelines.items()}
+
+    def overview(self) -> Overview:
+        unsaved, problem = self._records.unsaved(), None
+        try:
+            latest = self._records.latest_outcomes()
+        except StoreError as error:
+            latest, problem = {}, f"The store cannot be read: {error}."
+        now, rows = self._clock(), []
+        for name, spec in self._pipelines.items():
+            if problem:
+                current = Standing(unsaved.get(name), Lapse.STORE_UNREADABLE)
+            else:
+                current = standing(latest.get(name), self._versions[name], now)
+            rows.append(
+                Row(spec, current, saved=current.outcome is None or current.outcome != unsaved.get(name))
+            )
+        return Overview(sorted(rows, key=lambda row: row.urgency), now, problem)
+
+    def standing_of(self, outcome: Outcome) -> Standing:
+        """Whether one stored investigation still speaks for its pipeline."""
+        latest = self._records.latest_outcomes(outcome.pipeline).get(outcome.pipeline)
+        if latest and latest.id != outcome.id:
+            return Standing(outcome, Lapse.SUPERSEDED)
+        return standing(outcome, self._versions.get(outcome.pipeline, ""), self._clock())

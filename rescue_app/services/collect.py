@@ -1,0 +1,91 @@
+"""Evidence for one investigation: live if it can be had in time, else labelled cache, else nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rescue_app.core.checks import Situation
+from rescue_app.core.evidence import CONNECTION, ConnectionFacts, Evidence, unavailable
+from rescue_app.core.spec import PipelineSpec
+from rescue_app.core.table_checks import freshness_check
+from rescue_app.services.configured_sources import Sources
+from rescue_app.services.fetching import Attempt, Gathering, Lane, Request
+from rescue_app.services.records import Records
+from rescue_app.sources import Clock
+from rescue_app.telemetry import Telemetry
+
+# How long evidence that only informs the diagnosis may delay an answer, with and without trouble to explain.
+_CONTEXT_SECONDS, _IDLE_CONTEXT_SECONDS = 2.0, 0.3
+_SHORTEST_CACHE_READ_SECONDS, _LONGEST_CACHE_READ_SECONDS = 0.3, 2.0
+
+
+@dataclass(frozen=True)
+class Collected:
+    evidence: Mapping[str, Evidence]
+    to_cache: Mapping[str, Evidence]
+    seconds_left: float
+
+
+@dataclass(frozen=True)
+class Collector:
+    sources: Sources
+    records: Records
+    telemetry: Telemetry
+    clock: Clock
+
+    def collect(self, spec: PipelineSpec) -> Collected:
+        gathering = Gathering(self.telemetry.report)
+        judged = self.sources.judged(spec)
+        gathering.start(judged + self.sources.origins(spec))
+        gathering.wait([request.key for request in judged])
+
+        situation = Situation(spec, _live(gathering.attempts), self.clock())
+        stale = any(freshness_check(situation, table).failed for table in spec.tables)
+        context = self._context(situation, stale=stale)
+        gathering.start(context)
+        gathering.wait(gathering.attempts, _CONTEXT_SECONDS if stale or context else _IDLE_CONTEXT_SECONDS)
+
+        attempts = gathering.attempts
+        self._trace(attempts)
+        seconds_left = max(attempt.deadline.remaining for attempt in attempts.values())
+        live = _live(attempts)
+        evidence = live | self._fall_back([a for a in attempts.values() if not a.evidence], seconds_left)
+        to_cache = {key: each for name, each in live.items() if (key := attempts[name].request.cache_key)}
+        return Collected({key: evidence[key] for key in attempts}, to_cache, seconds_left)
+
+    def _context(self, situation: Situation, *, stale: bool) -> list[Request]:
+        """Calls that would explain trouble. They spend the account's quota, so they wait for trouble."""
+        connection, facts = situation.spec.connection, situation.live(CONNECTION, ConnectionFacts)
+        if connection is None or facts is None:
+            return []
+        selection = [self.sources.selection(connection)] if stale else []
+        return selection + ([self.sources.peers(connection, facts)] if facts.is_failing else [])
+
+    def _fall_back(self, failed: list[Attempt], seconds_left: float) -> dict[str, Evidence]:
+        keys = [attempt.request.cache_key for attempt in failed if attempt.request.cache_key]
+        patience = min(max(seconds_left, _SHORTEST_CACHE_READ_SECONDS), _LONGEST_CACHE_READ_SECONDS)
+        cache = self.records.cached(keys, patience) if keys else {}
+        return {
+            attempt.request.key: known.as_cached(attempt.failure)
+            if (known := cache.get(attempt.request.cache_key or ""))
+            else unavailable(attempt.request.lane.kind, attempt.failure)
+            for attempt in failed
+        }
+
+    def _trace(self, attempts: Mapping[str, Attempt]) -> None:
+        by_source: dict[Lane, list[Attempt]] = {}
+        for attempt in attempts.values():
+            by_source.setdefault(attempt.request.lane, []).append(attempt)
+        for lane, made in by_source.items():
+            failed = sum(attempt.evidence is None for attempt in made)
+            attributes: dict[str, str | int] = {
+                "sentry.op": "pipeline.source",
+                "source.name": lane.label,
+                "source.requests": len(made),
+                "source.failures": failed,
+            }
+            start, end = min(each.started_ns for each in made), max(each.ended_ns for each in made)
+            self.telemetry.finished_span(f"source.{lane.kind}", attributes, start, end, ok=not failed)
+
+
+def _live(attempts: Mapping[str, Attempt]) -> dict[str, Evidence]:
+    return {key: attempt.evidence for key, attempt in attempts.items() if attempt.evidence}

@@ -1,0 +1,126 @@
+"""Reading sources in parallel, with a bound on how much work can be under way."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from rescue_app.core.evidence import Evidence
+from rescue_app.sources import Deadline, OutOfTime, SourceBusy, SourceError
+
+Fetch = Callable[[Deadline], Evidence]
+
+# An adapter that gives up at the deadline gets this long to say why.
+_LAST_WORD_SECONDS = 0.1
+_SHORTEST_ATTEMPT_SECONDS = 0.05
+
+
+class Lane:
+    """All work against one source. Equal requests in flight are shared, so callers cannot pile work up."""
+
+    def __init__(self, label: str, kind: str, account: str, workers: int, allowed: timedelta) -> None:
+        self.label, self.kind, self.account, self.allowed = label, kind, account, allowed
+        self._pool = ThreadPoolExecutor(workers, thread_name_prefix=f"fetch-{kind}")
+        self._flights: dict[Hashable, Future[Evidence]] = {}
+        self._lock = threading.Lock()
+
+    def start(self, request: "Request", deadline: Deadline) -> Future[Evidence]:
+        with self._lock:
+            if request.target not in self._flights:
+                self._flights[request.target] = self._pool.submit(self._fly, request, deadline)
+            return self._flights[request.target]
+
+    def _fly(self, request: "Request", deadline: Deadline) -> Evidence:
+        try:
+            if not deadline.remaining:
+                raise deadline.missed_by(self.label)
+            return request.fetch(deadline)
+        finally:
+            # Before anyone sees the result: a finished answer is cache, however young.
+            with self._lock:
+                del self._flights[request.target]
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str  # its name in the investigation
+    lane: Lane
+    target: Hashable  # equal for requests that can share one answer
+    fetch: Fetch = field(compare=False)
+    cache_key: str | None = None
+
+
+@dataclass
+class Attempt:
+    request: Request
+    deadline: Deadline
+    started_ns: int = field(default_factory=time.time_ns)
+    ended_ns: int = 0
+    evidence: Evidence | None = None
+    error: SourceError | None = None
+
+    @property
+    def failure(self) -> str:
+        return str(self.error or self.deadline.missed_by(self.request.lane.label))
+
+
+class Gathering:
+    """One investigation's requests. Each source's deadline runs from the moment this was made."""
+
+    def __init__(self, report: Callable[[BaseException], None]) -> None:
+        self.attempts: dict[str, Attempt] = {}
+        self._report = report
+        self._began = time.monotonic()
+        self._landed: queue.SimpleQueue[tuple[Attempt, Future[Evidence]]] = queue.SimpleQueue()
+
+    def start(self, requests: Collection[Request]) -> None:
+        for request in requests:
+            if request.key not in self.attempts:
+                allowed = request.lane.allowed
+                attempt = Attempt(request, Deadline(self._began + allowed.total_seconds(), allowed))
+                self.attempts[request.key] = attempt
+                self._launch(attempt)
+
+    def wait(self, keys: Collection[str], at_most: float = float("inf")) -> None:
+        pending = {key for key in keys if not self.attempts[key].ended_ns}
+        last = max((self.attempts[key].deadline.ends for key in pending), default=0.0)
+        ends = min(last + _LAST_WORD_SECONDS, time.monotonic() + at_most)
+        while pending:
+            try:
+                attempt, flight = self._landed.get(timeout=max(ends - time.monotonic(), 0))
+            except queue.Empty:
+                break
+            if self._settle(attempt, flight):
+                attempt.ended_ns = attempt.ended_ns or time.time_ns()
+                pending.discard(attempt.request.key)
+        for key in pending:
+            self.attempts[key].ended_ns = time.time_ns()
+
+    def _launch(self, attempt: Attempt) -> None:
+        flight = attempt.request.lane.start(attempt.request, attempt.deadline)
+        flight.add_done_callback(lambda done: self._landed.put((attempt, done)))
+
+    def _settle(self, attempt: Attempt, flight: Future[Evidence]) -> bool:
+        """False if the request was launched again."""
+        try:
+            attempt.evidence = flight.result()
+        except (SourceBusy, OutOfTime) as error:
+            # "Locked" says more than the timeout that follows it.
+            attempt.error = error if isinstance(error, SourceBusy) else attempt.error
+            # A request that we joined runs out of its owner's time, not ours.
+            if attempt.deadline.remaining > _SHORTEST_ATTEMPT_SECONDS:
+                self._launch(attempt)
+                return False
+        except SourceError as error:
+            attempt.error = error
+        except Exception as error:  # a fault in one adapter must not cost the other sources' evidence
+            self._report(error)
+            label = attempt.request.lane.label
+            attempt.error = SourceError(f"Reading {label} failed inside Pipeline Rescue. See its log.")
+        return True

@@ -1,0 +1,93 @@
+"""One investigation: collect, decide, trace, store."""
+
+import secrets
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from opentelemetry.trace import format_trace_id
+
+from rescue_app.core.spec import PipelineSpec
+from rescue_app.core.verdict import Outcome
+from rescue_app.services import decision_span
+from rescue_app.services.answer import Answer, Trace
+from rescue_app.services.collect import Collected, Collector
+from rescue_app.services.configured_sources import Sources
+from rescue_app.services.inputs import Inputs, answer_for
+from rescue_app.services.records import Records
+from rescue_app.sources import Clock
+from rescue_app.store import StoredInvestigation, StoreError
+from rescue_app.telemetry import Telemetry, trace_url
+
+_PIPELINES_AT_ONCE = 8
+# Saving may use what is left of the deadline, within these bounds.
+_SHORTEST_SAVE_SECONDS, _LONGEST_SAVE_SECONDS = 0.5, 3.5
+
+
+@dataclass(frozen=True)
+class Investigator:
+    sources: Sources
+    records: Records
+    telemetry: Telemetry
+    clock: Clock
+
+    def investigate(self, spec: PipelineSpec) -> Answer:
+        started_at = self.clock()
+        collected = Collector(self.sources, self.records, self.telemetry, self.clock).collect(spec)
+        with self.telemetry.span(decision_span.NAME) as span:
+            inputs = Inputs(
+                id=secrets.token_hex(8),
+                trace_id=format_trace_id(span.get_span_context().trace_id),
+                started_at=started_at,
+                evaluated_at=self.clock(),
+                spec=spec,
+                evidence=dict(collected.evidence),
+            )
+            answer = answer_for(inputs)
+            attributes = decision_span.decision_attributes(answer)
+            span.set_attributes(attributes)
+            if attributes["false_green.detected"]:
+                message = f"False green: {spec.id} was called Healthy without live, passing evidence."
+                self.telemetry.report(decision_span.FalseGreenError(message))
+        answer = answer.model_copy(
+            update={"trace": Trace(attributes=attributes, url=trace_url(answer.trace_id))}
+        )
+        return self._save(inputs, answer, collected)
+
+    def investigate_all(self, specs: Iterable[PipelineSpec]) -> list[Answer]:
+        """Each in a trace of its own."""
+
+        def traced(spec: PipelineSpec) -> Answer:
+            with self.telemetry.span(
+                "investigation", {"sentry.op": "pipeline.investigation", "pipeline.id": spec.id}
+            ):
+                return self.investigate(spec)
+
+        with ThreadPoolExecutor(_PIPELINES_AT_ONCE) as pool:
+            return list(pool.map(traced, specs))
+
+    def _save(self, inputs: Inputs, answer: Answer, collected: Collected) -> Answer:
+        outcome = outcome_of(answer, self.sources.settings_version(inputs.spec))
+        stored = StoredInvestigation(outcome, inputs.model_dump_json(), answer.model_dump_json())
+        patience = min(max(collected.seconds_left, _SHORTEST_SAVE_SECONDS), _LONGEST_SAVE_SECONDS)
+        try:
+            self.records.save(stored, collected.to_cache, patience)
+        except StoreError as error:
+            reason = f"This result was not saved. The store failed: {error}."
+            return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
+        return answer
+
+
+def outcome_of(answer: Answer, settings_version: str) -> Outcome:
+    return Outcome(
+        id=answer.id,
+        pipeline=answer.pipeline,
+        settings_version=settings_version,
+        started_at=answer.started_at,
+        evaluated_at=answer.evaluated_at,
+        valid_until=answer.valid_until,
+        verdict=answer.decision.pipeline_status,
+        review_kind=answer.decision.review_kind,
+        likely_issue=answer.decision.likely_issue,
+        summary=answer.decision.decision_summary,
+    )

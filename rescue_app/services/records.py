@@ -1,0 +1,101 @@
+"""The store as an investigation uses it: never for long, and never so that its failure costs the verdict."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeVar
+
+from rescue_app.core.evidence import Evidence
+from rescue_app.core.verdict import Outcome
+from rescue_app.redaction import Redactor
+from rescue_app.store import Store, StoredInvestigation, StoreError
+
+T = TypeVar("T")
+
+PAGE_SECONDS = 4.0
+_HOLD_SECONDS = 0.2
+
+
+class Records:
+    def __init__(self, store: Store, redact: Redactor) -> None:
+        self._store, self._redact = store, redact
+        # Apart, so that writers waiting on a lock do not hold up readers.
+        self._readers = ThreadPoolExecutor(4, thread_name_prefix="store-read")
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="store-write")
+        self._unsaved: dict[str, Outcome] = {}
+        self._lock = threading.Lock()
+
+    def read(self, query: Callable[[Store], T], seconds: float = PAGE_SECONDS) -> T:
+        """Raises StoreError, redacted."""
+        return self._call(self._readers, query, seconds)
+
+    def write(self, change: Callable[[Store], T], seconds: float = PAGE_SECONDS) -> T:
+        """Raises StoreError, redacted."""
+        return self._call(self._writer, change, seconds)
+
+    def _call(self, pool: ThreadPoolExecutor, work: Callable[[Store], T], seconds: float) -> T:
+        call = pool.submit(work, self._store)
+        try:
+            return call.result(seconds)
+        except TimeoutError:
+            call.cancel()
+            raise StoreError("it did not answer in time; it may be locked") from None
+        except StoreError as error:
+            raise StoreError(self._redact.line(error).rstrip(".")) from None
+
+    def save(
+        self, investigation: StoredInvestigation, fetched: Mapping[str, Evidence], seconds: float
+    ) -> None:
+        """Raises StoreError, having noted the outcome so that this process shows no older green."""
+        try:
+            self.write(lambda store: store.save(investigation, fetched), seconds)
+        except StoreError:
+            outcome = investigation.outcome
+            with self._lock:
+                self._unsaved[outcome.pipeline] = _started_last(outcome, self._unsaved.get(outcome.pipeline))
+            raise
+
+    def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
+        latest = self.read(lambda store: store.latest_outcomes(pipeline))
+        for name, outcome in self.unsaved().items():
+            latest[name] = _started_last(outcome, latest.get(name))
+        return latest
+
+    def unsaved(self) -> dict[str, Outcome]:
+        with self._lock:
+            return dict(self._unsaved)
+
+    def cached(self, keys: Collection[str], seconds: float) -> dict[str, Evidence]:
+        with suppress(StoreError):
+            return self.read(lambda store: store.cached(keys), seconds)
+        return {}
+
+    def close(self) -> None:
+        self._readers.shutdown(wait=False, cancel_futures=True)
+        self._writer.shutdown(wait=False, cancel_futures=True)
+        self._store.close()
+
+
+def _started_last(outcome: Outcome, other: Outcome | None) -> Outcome:
+    return other if other and other.started_at > outcome.started_at else outcome
+
+
+class SharedHold:
+    """A Retry-After that other workers and later runs honour too, and this process even without a store."""
+
+    def __init__(self, records: Records, account: str) -> None:
+        self._records, self._account = records, account
+        self._own: datetime | None = None
+
+    def until(self) -> datetime | None:
+        stored = None
+        with suppress(StoreError):
+            stored = self._records.read(lambda store: store.hold(self._account), _HOLD_SECONDS)
+        return max(filter(None, (self._own, stored)), default=None)
+
+    def extend(self, until: datetime) -> None:
+        self._own = until
+        with suppress(StoreError):
+            self._records.write(lambda store: store.set_hold(self._account, until), _HOLD_SECONDS)

@@ -1,0 +1,123 @@
+"""All SQL for our own database."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import URL, Connection, Table, select
+
+from rescue_app.core.evidence import CLOCK_SKEW, Evidence
+from rescue_app.core.verdict import Outcome
+from rescue_app.store import tables
+from rescue_app.store.database import Database, StoreError
+
+__all__ = ["Store", "StoreError", "StoredInvestigation"]
+
+T = TypeVar("T")
+_EVIDENCE = TypeAdapter(Evidence)
+_OUTCOME = TypeAdapter(Outcome)
+
+
+@dataclass(frozen=True)
+class StoredInvestigation:
+    outcome: Outcome
+    inputs: str  # JSON: all that the decision was made from
+    answer: str  # JSON, exactly as it was first served
+
+
+class Store:
+    """Every method raises StoreError when the database fails."""
+
+    def __init__(self, url: URL) -> None:
+        self._database = Database(url)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def check_readable(self) -> None:
+        """Also creates or migrates the store, as every first use does."""
+        self.hold("")
+
+    def check_writable(self) -> None:
+        with self._database.transaction(write=True) as connection:
+            connection.execute(tables.holds.delete().where(tables.holds.c.account == ""))
+
+    def save(self, investigation: StoredInvestigation, fetched: Mapping[str, Evidence]) -> None:
+        """Keep an investigation whole, and the live evidence in it for when its source is down."""
+        outcome = investigation.outcome
+        summary = _OUTCOME.dump_json(outcome).decode()
+        cache: list[dict[str, object]] = [
+            {"key": key, "at": evidence.observed_at, "value": _EVIDENCE.dump_json(evidence).decode()}
+            for key, evidence in sorted(fetched.items())
+        ]
+        with self._database.transaction(write=True) as connection:
+            row = {"id": outcome.id, "pipeline": outcome.pipeline, "started_at": outcome.started_at}
+            texts = {"outcome": summary, "inputs": investigation.inputs, "answer": investigation.answer}
+            connection.execute(tables.investigations.insert(), row | texts)
+            latest = {"key": outcome.pipeline, "at": outcome.started_at, "value": summary}
+            self._keep_newest(connection, tables.latest, [latest], outcome.evaluated_at)
+            self._keep_newest(connection, tables.evidence_cache, cache, outcome.evaluated_at)
+
+    def _keep_newest(
+        self, connection: Connection, table: Table, rows: list[dict[str, object]], now: datetime
+    ) -> None:
+        if not rows:
+            return
+        insert = self._database.upsert(table)
+        # A row from the future was written before the clock was put back, and must not win for ever.
+        replaceable = (table.c.at <= insert.excluded.at) | (table.c.at > now + CLOCK_SKEW)
+        changes = {"at": insert.excluded.at, "value": insert.excluded.value}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["key"], set_=changes, where=replaceable), rows
+        )
+
+    def investigation(self, investigation_id: str) -> StoredInvestigation | None:
+        table = tables.investigations
+        with self._database.transaction() as connection:
+            row = connection.execute(select(table).where(table.c.id == investigation_id)).first()
+        return StoredInvestigation(_decode(_OUTCOME, row.outcome), row.inputs, row.answer) if row else None
+
+    def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
+        query = select(tables.latest)
+        with self._database.transaction() as connection:
+            rows = connection.execute(
+                query.where(tables.latest.c.key == pipeline) if pipeline else query
+            ).all()
+        return {row.key: _decode(_OUTCOME, row.value) for row in rows}
+
+    def history(self, pipeline: str, limit: int) -> list[Outcome]:
+        """Newest first."""
+        table = tables.investigations
+        query = (
+            select(table.c.outcome).where(table.c.pipeline == pipeline).order_by(table.c.started_at.desc())
+        )
+        with self._database.transaction() as connection:
+            return [_decode(_OUTCOME, text) for text in connection.scalars(query.limit(limit))]
+
+    def cached(self, keys: Collection[str]) -> dict[str, Evidence]:
+        table = tables.evidence_cache
+        with self._database.transaction() as connection:
+            rows = connection.execute(select(table).where(table.c.key.in_(keys))).all()
+        return {row.key: _decode(_EVIDENCE, row.value) for row in rows}
+
+    def hold(self, account: str) -> datetime | None:
+        with self._database.transaction() as connection:
+            query = select(tables.holds.c.until).where(tables.holds.c.account == account)
+            until: datetime | None = connection.scalar(query)
+        return until
+
+    def set_hold(self, account: str, until: datetime) -> None:
+        insert = self._database.upsert(tables.holds).values(account=account, until=until)
+        with self._database.transaction(write=True) as connection:
+            connection.execute(
+                insert.on_conflict_do_update(index_elements=["account"], set_={"until": until})
+            )
+
+
+def _decode(adapter: TypeAdapter[T], text: str) -> T:
+    try:
+        return adapter.validate_json(text)
+    except ValidationError:
+        raise StoreError("a stored record is damaged") from None

@@ -1,0 +1,102 @@
+"""Connections to the store, migrated on first use and safe across processes."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Table, create_engine, event, inspect
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+SCHEMA_REVISION = "0001"
+# Not Alembic's default name, which another application in the same database may be using.
+VERSION_TABLE = "rescue_schema_version"
+_WAIT_SECONDS = 3
+_MIGRATION_LOCK = 0x7265_7363
+
+
+class StoreError(Exception):
+    """The store cannot be read or written. The message is not yet redacted."""
+
+
+class Database:
+    def __init__(self, url: URL) -> None:
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._migrated = False
+        self._migrating = threading.Lock()
+        if self._is_sqlite:
+            self._engine = create_engine(
+                url, connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None}
+            )
+            event.listen(self._engine, "connect", _tune_sqlite)
+        else:
+            limits = {"connect_timeout": _WAIT_SECONDS, "tcp_user_timeout": 2000 * _WAIT_SECONDS}
+            options = limits | {"prepare_threshold": None}
+            self._engine = create_engine(url, pool_pre_ping=True, connect_args=options)
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        try:
+            if not self._migrated:
+                with self._migrating:
+                    self._migrate()
+            with self._begin(write=write) as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            # The file may have been replaced or repaired by the next attempt.
+            self._engine.dispose()
+            self._migrated = False
+            raise StoreError(str(error.orig if isinstance(error, DBAPIError) else error)) from None
+
+    def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _begin(self, *, write: bool) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            if not self._is_sqlite:
+                connection.exec_driver_sql(f"SET LOCAL statement_timeout = {_WAIT_SECONDS * 1000}")
+            elif write:
+                # Taking the lock first makes writers queue, where an upgrade midway would fail at once.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def _migrate(self) -> None:
+        with self._begin(write=False) as connection:
+            revision = _revision(connection)
+        if revision is not None and revision > SCHEMA_REVISION:
+            raise StoreError(f"a newer release wrote this store (schema {revision}); upgrade Pipeline Rescue")
+        if revision != SCHEMA_REVISION:
+            self._upgrade()
+        self._migrated = True
+
+    def _upgrade(self) -> None:
+        from alembic import command  # slow to import, and needed once
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option(
+            "script_location", str(Path(__file__).parent / "migrations").replace("%", "%%")
+        )
+        with self._begin(write=True) as connection:
+            if not self._is_sqlite:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+            config.attributes.update(connection=connection, version_table=VERSION_TABLE)
+            command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+
+
+def _tune_sqlite(connection: Any, _record: Any) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    # FULL: losing the newest result to a power cut could bring an older green back.
+    connection.execute("PRAGMA synchronous = FULL")

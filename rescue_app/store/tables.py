@@ -1,0 +1,58 @@
+"""Our own tables. Values are JSON text; times are whole microseconds, which sort alike on every engine."""
+
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import BigInteger, Column, Dialect, Index, MetaData, Table, Text, TypeDecorator
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Instant(TypeDecorator[datetime]):
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+metadata = MetaData()
+
+investigations = Table(
+    "investigations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("pipeline", Text, nullable=False),
+    Column("started_at", Instant, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("inputs", Text, nullable=False),
+    Column("answer", Text, nullable=False),
+    Index("investigations_by_pipeline", "pipeline", "started_at"),
+)
+
+# One row for each pipeline, so that the board does not slow down as history grows.
+latest = Table(
+    "latest_outcomes",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
+evidence_cache = Table(
+    "evidence_cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
+holds = Table(
+    "rate_limit_holds",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("until", Instant, nullable=False),
+)
