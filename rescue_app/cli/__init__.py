@@ -1,0 +1,122 @@
+"""The `rescue` command. Exit codes: 0 all is well, 1 look at it, 2 could not run."""
+
+import sys
+import traceback
+from pathlib import Path
+
+import click
+
+from rescue_app.cli import report
+from rescue_app.config import ConfigError, Settings, load_settings
+from rescue_app.config.fields import suggest
+from rescue_app.core.verdict import Verdict
+from rescue_app.services.application import Application
+from rescue_app.services.trials import try_connections
+from rescue_app.telemetry import TelemetryError, check_environment
+
+
+class CouldNotRun(click.ClickException):
+    exit_code = 2
+
+
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    default="rescue.yml",
+    show_default=True,
+    help="The settings file.",
+)
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one."
+)
+
+
+def _settings(path: Path) -> Settings:
+    check_environment()
+    return load_settings(path)
+
+
+@click.group()
+@click.version_option(package_name="pipeline-rescue")
+def rescue() -> None:
+    """Can this data be trusted, which step broke, and what is safe to do?"""
+
+
+@rescue.command()
+@click.argument("pipelines", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print an array of the API's answers.")
+@config_option
+def investigate(pipelines: tuple[str, ...], as_json: bool, config: Path) -> None:
+    """Investigate PIPELINES, or all. Exit 0 if all are Healthy, 1 if any needs review."""
+    settings = _settings(config)
+    for name in pipelines:
+        if name not in settings.pipelines:
+            raise CouldNotRun(f"No pipeline is called {name!r}. {suggest(name, settings.pipelines)}")
+    specs = [settings.pipelines[name] for name in dict.fromkeys(pipelines or settings.pipelines)]
+    with Application(settings).start() as app:
+        answers = app.investigator.investigate_all(specs)
+        if as_json:
+            click.echo(f"[{','.join(answer.model_dump_json() for answer in answers)}]")
+        else:
+            click.echo("\n\n".join(report.investigation(answer) for answer in answers))
+    sys.exit(0 if all(answer.decision.pipeline_status is Verdict.HEALTHY for answer in answers) else 1)
+
+
+@rescue.command()
+@config_option
+def check(config: Path) -> None:
+    """Validate the settings and try each connection. Exit 1 if one does not work."""
+    settings = _settings(config)
+    click.echo(f"{config} is valid.")
+    with Application(settings).start() as app:
+        trials = try_connections(app)
+    click.echo(report.trials(trials))
+    sys.exit(1 if any(trial.problem for trial in trials) else 0)
+
+
+@rescue.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="A loopback address.")
+@port_option
+@click.option("--workers", type=click.IntRange(1, 32), default=1, show_default=True, help="Processes.")
+@config_option
+def serve(host: str, port: int, workers: int, config: Path) -> None:
+    """Serve the pages and the API."""
+    from rescue_app.web import create_app, server
+
+    settings = _settings(config)
+    listener = server.listen(host, port)
+    click.echo(f"Pipeline Rescue is at {server.address_of(listener)}")
+    server.Server(lambda: create_app(Application(settings).start()), listener, workers).run()
+
+
+@rescue.command()
+@port_option
+@click.option("--config", hidden=True, help="Ignored: the demo writes its own settings.")
+def demo(port: int, config: str | None) -> None:
+    """Serve a simulated Fivetran and a real embedded warehouse. Needs no account."""
+    from rescue_app.demo import demo_folder, start_demo
+    from rescue_app.web import server
+
+    check_environment()
+    listener = server.listen("127.0.0.1", port)
+    click.echo(f"The demo is at {server.address_of(listener)} (Ctrl+C stops it)")
+    with demo_folder() as folder:
+        server.Server(lambda: start_demo(folder), listener, workers=1).run()
+
+
+def main() -> None:
+    try:
+        rescue.main(standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+    except (ConfigError, TelemetryError) as error:
+        click.echo(error, err=True)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+    except Exception as error:
+        # Python would exit with 1, which means Needs review. The message is left out: it is not redacted.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        click.echo(f"{frames}Pipeline Rescue hit a fault of its own: {type(error).__name__}.", err=True)
+    else:
+        return
+    sys.exit(2)

@@ -1,0 +1,74 @@
+"""Results as a terminal shows them."""
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+import click
+
+from rescue_app.core import words
+from rescue_app.core.checks import Status
+from rescue_app.core.verdict import ReviewKind
+from rescue_app.services.answer import Answer
+from rescue_app.services.trials import Trial
+
+_STATUS_COLOURS = {Status.PASS: "green", Status.FAIL: "red", Status.UNKNOWN: "yellow"}
+_VERDICT_COLOURS = {None: "green", ReviewKind.BROKEN: "red", ReviewKind.CANNOT_TELL: "yellow"}
+
+
+def investigation(answer: Answer) -> str:
+    decision = answer.decision
+    verdict = click.style(
+        decision.pipeline_status.value, fg=_VERDICT_COLOURS[decision.review_kind], bold=True
+    )
+    lines = [
+        f"{answer.pipeline}: {verdict}",
+        _labelled("Why", decision.decision_summary),
+        _labelled("Likely issue", decision.likely_issue),
+        _labelled("Next", decision.recommended_human_action),
+        _labelled("Valid until", words.moment(answer.valid_until)),
+    ]
+    if answer.not_saved_reason:
+        lines.append(_labelled("Not saved", answer.not_saved_reason))
+    lines += [_labelled(f"Cause ({cause.certainty})", cause.title) for cause in answer.causes]
+
+    rows = [
+        (
+            click.style(check.status.value, fg=_STATUS_COLOURS[check.status]),
+            check.id + ("" if check.required else " (advisory)"),
+            check.subject,
+            check.observed,
+            check.expected,
+        )
+        for check in answer.checks
+    ]
+    lines += ["", *table([("RESULT", "CHECK", "SUBJECT", "OBSERVED", "EXPECTED"), *rows])]
+    if not_live := [entry for entry in answer.timeline if entry.evidence.fallback_reason]:
+        lines.append("")
+        lines += [
+            _labelled("Not live", f"{e.step}: {e.evidence.fallback_reason} {e.summary}") for e in not_live
+        ]
+    return "\n".join(lines)
+
+
+def trials(results: Sequence[Trial]) -> str:
+    return "\n".join(
+        f"  {click.style('PROBLEM', fg='red')}  {trial.subject}: {trial.problem}"
+        if trial.problem
+        else f"  works    {trial.subject}"
+        for trial in results
+    )
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    padded = (
+        [cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True)]
+        for row in rows
+    )
+    return [f"  {'  '.join(row)}".rstrip() for row in padded]
+
+
+def _labelled(label: str, text: str) -> str:
+    width = min(shutil.get_terminal_size((120, 24)).columns, 120)
+    return textwrap.fill(text, width, initial_indent=f"  {label:<19}", subsequent_indent=" " * 21)

@@ -1,0 +1,73 @@
+"""`rescue demo`: the unmodified app, a simulated Fivetran and a real SQLite warehouse."""
+
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from flask import Flask
+
+from rescue_app.config import Settings, load_settings
+from rescue_app.demo.controls import add_controls
+from rescue_app.demo.scenarios import SCENARIOS
+from rescue_app.demo.settings import write_settings
+from rescue_app.demo.world import World
+from rescue_app.services.application import Application
+from rescue_app.sources import system_clock
+from rescue_app.web import create_app
+
+_REFRESH_SECONDS = 30
+
+
+class _Rewind:
+    """A clock that can be set back, so that the demo's past is really investigated and not made up."""
+
+    by = timedelta(0)
+
+    def __call__(self) -> datetime:
+        return system_clock() - self.by
+
+
+@contextmanager
+def demo_folder() -> Iterator[Path]:
+    folder, owner = Path(tempfile.mkdtemp(prefix="rescue-demo-")), os.getpid()
+    try:
+        yield folder
+    finally:
+        if os.getpid() == owner:  # gunicorn's workers leave through here too
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def start_demo(folder: Path) -> Flask:
+    clock = _Rewind()
+    world = World(folder, clock)
+    settings = load_settings(write_settings(folder, world.fivetran.base_url))
+    _live_through_the_past(world, settings, clock)
+
+    for scenario in SCENARIOS:
+        world.set_fault(scenario.id, scenario.first_fault)
+    application = Application(settings).start()
+    application.investigator.investigate_all(settings.pipelines.values())
+    threading.Thread(target=_keep_loading, args=(world,), daemon=True).start()
+    app = create_app(application)
+    add_controls(app, world)
+    return app
+
+
+def _live_through_the_past(world: World, settings: Settings, clock: _Rewind) -> None:
+    with Application(settings, clock) as past:
+        clock.by = timedelta(hours=2, minutes=46)
+        world.refresh()
+        past.investigator.investigate_all(settings.pipelines.values())
+    clock.by = timedelta(0)
+
+
+def _keep_loading(world: World) -> None:
+    while True:
+        time.sleep(_REFRESH_SECONDS)
+        world.refresh()

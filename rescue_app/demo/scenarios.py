@@ -1,0 +1,88 @@
+"""The demo's pipelines, and what can go wrong with them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    NONE = "Nothing is wrong"
+    API_DOWN = "The Fivetran API is down"
+    CONNECTION_BROKEN = "The source's password changed"
+    PAUSED = "Someone paused the connection"
+    SYNC_FAILED = "The last sync failed"
+    SOURCE_STOPPED = "The source stopped writing"
+    NOT_LANDING = "The sync cursor is stuck"
+    DESELECTED = "The table was deselected"
+    OLD_DATA = "An old export was loaded again"
+    MODEL_LATE = "The model was not rebuilt"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    title: str
+    owner: str
+    dashboards: tuple[str, ...]
+    account: str
+    connection: str
+    service: str
+    table: str
+    model: str
+    rows_per_load: int
+    first_fault: Fault
+
+
+SCENARIOS = (
+    Scenario(
+        id="orders",
+        title="Sales orders",
+        owner="data-platform",
+        dashboards=("Executive revenue", "Daily sales"),
+        account="sales",
+        connection="calm_otter",
+        service="postgres",
+        table="orders",
+        model="revenue",
+        rows_per_load=120,
+        first_fault=Fault.API_DOWN,
+    ),
+    Scenario(
+        id="payments",
+        title="Payments",
+        owner="finance-data",
+        dashboards=("Cash position",),
+        account="operations",
+        connection="brisk_heron",
+        service="stripe",
+        table="charges",
+        model="daily_cash",
+        rows_per_load=80,
+        first_fault=Fault.NONE,
+    ),
+    Scenario(
+        id="crm",
+        title="CRM accounts",
+        owner="revenue-ops",
+        dashboards=("Sales forecast",),
+        account="operations",
+        connection="amber_lynx",
+        service="salesforce",
+        table="accounts",
+        model="forecast",
+        rows_per_load=40,
+        first_fault=Fault.CONNECTION_BROKEN,
+    ),
+    Scenario(
+        id="inventory",
+        title="Inventory",
+        owner="supply-data",
+        dashboards=("Stock levels", "Reorder alerts"),
+        account="operations",
+        connection="quiet_finch",
+        service="mysql",
+        table="stock_moves",
+        model="stock_on_hand",
+        rows_per_load=60,
+        first_fault=Fault.NOT_LANDING,
+    ),
+)

@@ -1,0 +1,59 @@
+"""The demo's rescue.yml. It uses nothing that a user's could not."""
+
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from rescue_app.demo.fivetran import Json
+from rescue_app.demo.scenarios import SCENARIOS, Scenario
+from rescue_app.demo.world import SECRET, api_key
+
+
+def write_settings(folder: Path, fivetran_url: str) -> Path:
+    settings = {
+        "default_pipeline": SCENARIOS[0].id,
+        "connectors": {
+            each.account: {
+                "kind": "fivetran",
+                "api_key": api_key(each.account),
+                "api_secret": SECRET,
+                "base_url": fivetran_url,
+            }
+            for each in SCENARIOS
+        },
+        "warehouses": {
+            "analytics": {"url": "sqlite:///warehouse.db"},
+            "replica": {"url": "sqlite:///source.db"},
+        },
+        "pipelines": {each.id: _pipeline(each) for each in SCENARIOS},
+    }
+    path = folder / "rescue.yml"
+    YAML().dump(settings, path)
+    return path
+
+
+def _pipeline(scenario: Scenario) -> Json:
+    raw = {
+        "name": scenario.table,
+        "max_age": "6h",
+        "event": {"column": "happened_at", "max_age": "24h"},
+        "source": {"warehouse": "replica", "name": f"app_{scenario.table}", "column": "updated_at"},
+        "checks": [
+            {
+                "id": "null-amounts",
+                "sql": f"select count(*) from {scenario.table} where amount is null",
+                "op": "<=",
+                "threshold": 0,
+            }
+        ],
+    }
+    model = {"name": scenario.model, "loaded_at": "built_at", "max_age": "8h", "after": [scenario.table]}
+    return {
+        "title": scenario.title,
+        "owner": scenario.owner,
+        "dashboards": list(scenario.dashboards),
+        "connector": scenario.account,
+        "connection": scenario.connection,
+        "warehouse": "analytics",
+        "tables": [raw, model],
+    }
