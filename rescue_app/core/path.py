@@ -39,16 +39,19 @@ def trace_path(situation: Situation, checks: Sequence[Check], diagnosis: Diagnos
         if check.evidence != CONNECTION and check.id != "source":
             by_table[check.subject].append(check)
     inputs = {table.name: table.after for table in spec.tables}
-    tables = [
-        _step("model" if inputs[name] else "table", name, by_table[name], by_table[name][0])
-        for name in TopologicalSorter(inputs).static_order()
-    ]
-    steps += sorted(tables, key=lambda step: step.kind == "model")
+    tables: dict[str, Step] = {}
+    for name in TopologicalSorter(inputs).static_order():
+        step = _step("model" if inputs[name] else "table", name, by_table[name], by_table[name][0])
+        suspect = [parent for parent in inputs[name] if tables[parent].state not in ("ok", "advisory")]
+        if suspect and step.state == "ok":
+            step = replace(step, state="at_risk", detail=f"Fresh, but built from {suspect[0]}")
+        tables[name] = step
+    steps += sorted(tables.values(), key=lambda step: step.kind == "model")
 
     if decide(checks) is Verdict.HEALTHY:
         steps += [Step("dashboard", name, "ok", "Its data passed") for name in spec.dashboards]
     else:
-        steps += [Step("dashboard", name, "at_risk", "Its data is not cleared") for name in spec.dashboards]
+        steps += [Step("dashboard", name, "at_risk", "Data not cleared") for name in spec.dashboards]
     first = next((step for step in steps if step.state == "broken"), None)
     return tuple(replace(step, first_broken=True) if step is first else step for step in steps)
 
@@ -63,11 +66,12 @@ def _step(kind: StepKind, name: str, checks: Sequence[Check], headline: Check) -
         return Step(kind, name, "unknown", detail)
     if advisory := [check for check in checks if not check.passed]:
         return Step(kind, name, "advisory", _detail(advisory[0]))
-    return Step(kind, name, "ok", _detail(headline))
+    return Step(kind, name, "ok", f"Sync {headline.observed}" if kind == "connector" else _detail(headline))
 
 
 def _detail(check: Check) -> str:
-    return f"{check.title}: {check.observed}"
+    is_age = check.id in ("freshness", "source")
+    return check.observed[:1].upper() + check.observed[1:] if is_age else f"{check.title}: {check.observed}"
 
 
 def _sources(situation: Situation, checks: Sequence[Check], diagnosis: Diagnosis) -> list[Step]:

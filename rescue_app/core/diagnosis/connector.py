@@ -20,7 +20,8 @@ _SHOWN_BY = {
 def diagnose_connector(situation: Situation, checks: Mapping[str, Check], notes: Notes) -> None:
     blind = [check for check in checks.values() if check.code in (NOT_LIVE, UNRECOGNISED, "no_limit")]
     if blind:
-        notes.suspect("cannot_observe", Certainty.CONFIRMED, Stage.CONNECTOR, blind[0].reason, *blind)
+        summary = blind[0].reason + _last_known(situation)
+        notes.suspect("cannot_observe", Certainty.CONFIRMED, Stage.CONNECTOR, summary, *blind)
     facts = situation.live(CONNECTION, ConnectionFacts)
     if facts is None:
         return
@@ -45,6 +46,15 @@ def diagnose_connector(situation: Situation, checks: Mapping[str, Check], notes:
     if not facts.is_paused and checks["setup_state"].passed and not checks["schema_status"].failed:
         _timing(facts, checks, situation.now, notes)
     _peers(facts, situation.live(PEERS, PeerFacts), checks, notes)
+
+
+def _last_known(situation: Situation) -> str:
+    facts = situation.last_known(CONNECTION, ConnectionFacts)
+    fetched = situation.evidence[CONNECTION].observed_at if facts else None
+    if facts is None or fetched is None or not situation.refusal(CONNECTION):
+        return ""
+    state = f"{facts.setup_state} and {facts.update_state}"
+    return f" Last known, {words.ago(fetched, situation.now)}: {state}. That does not tell us about now."
 
 
 def _timing(facts: ConnectionFacts, checks: Mapping[str, Check], now: datetime, notes: Notes) -> None:
