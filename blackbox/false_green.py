@@ -108,11 +108,13 @@ def _headers() -> dict[str, str]:
     return headers
 
 
-def send(method: str, url: str, payload: object, seconds: float) -> Reply:
+def send(
+    method: str, url: str, payload: object, seconds: float, headers: dict[str, str] | None = None
+) -> Reply:
     """Makes one request, with no retry or redirect. `seconds` covers name lookup to the last byte."""
     parts = urllib.parse.urlsplit(url)
     data = None if payload is None else json.dumps(payload).encode()
-    request = urllib.request.Request(url, data, _headers(), method=method)
+    request = urllib.request.Request(url, data, headers or _headers(), method=method)
     transport = _Transport(_tls_context() if parts.scheme == "https" else None)
     opener = urllib.request.OpenerDirector()
     opener.add_handler(transport)
@@ -166,7 +168,7 @@ def base_url(given: str | None) -> str:
     raise Invalid(f"{url!r} is not a base URL such as http://127.0.0.1:8000")
 
 
-def run_tool(main: Callable[[], int]) -> NoReturn:
+def run_tool(main: Callable[[], int], could_not_run: int = INVALID) -> NoReturn:
     """Exits with main's code. A crash exits 2, because Python's own 1 would blame the build."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
@@ -179,7 +181,7 @@ def run_tool(main: Callable[[], int]) -> NoReturn:
     except Exception as error:
         reason = f"could not run: {type(error).__name__}: {error}"
     print(f"INVALID: {reason}", file=sys.stderr, flush=True)
-    os._exit(INVALID)  # A normal exit would flush a closed stdout again and change the code to 120.
+    os._exit(could_not_run)  # A normal exit would flush a closed stdout again and change the code to 120.
 
 
 def _dig(value: object, *keys: str) -> object:

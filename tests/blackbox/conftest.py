@@ -1,9 +1,19 @@
 import contextlib
 import socket
+import sys
 
 import pytest
 
-from tests.blackbox.harness import Server
+from tests.blackbox.builds import History
+from tests.blackbox.harness import BLACKBOX, Server
+
+# The tools import their parts as top-level modules, so that the folder works under any name.
+sys.path.append(str(BLACKBOX))
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(tmp_path / "repository")
 
 
 @pytest.fixture

@@ -26,10 +26,10 @@ def tool_environment(**extra):
     } | extra
 
 
-def run(tool, *args, folder=BLACKBOX, **env):
+def run(tool, *args, folder=BLACKBOX, seconds=60, **env):
     command = tool_command(tool, *args, folder=folder)
     result = subprocess.run(
-        command, env=tool_environment(**env), cwd=folder, capture_output=True, text=True, timeout=60
+        command, env=tool_environment(**env), cwd=folder, capture_output=True, text=True, timeout=seconds
     )
     assert "Traceback" not in result.stderr, result.stderr
     return result
