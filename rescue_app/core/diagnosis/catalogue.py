@@ -14,10 +14,11 @@ class Stage(IntEnum):
     """The order in which to look: along the data's path, then at our own view of the warehouse."""
 
     CONNECTOR = 0
-    LOAD = 1
-    TRANSFORM = 2
-    QUALITY = 3
-    MEASUREMENT = 4
+    CONNECTOR_DETAIL = 1
+    LOAD = 2
+    TRANSFORM = 3
+    QUALITY = 4
+    MEASUREMENT = 5
 
 
 class Issue(StrEnum):

@@ -18,11 +18,14 @@ _SHOWN_BY = {
 
 
 def diagnose_connector(situation: Situation, checks: Mapping[str, Check], notes: Notes) -> None:
+    facts = situation.live(CONNECTION, ConnectionFacts)
     blind = [check for check in checks.values() if check.code in (NOT_LIVE, UNRECOGNISED, "no_limit")]
     if blind:
+        # One unreadable field matters less than a fault that the rest of a live reply shows.
+        shows_fault = any(check.failed and check.required for check in checks.values())
+        stage = Stage.CONNECTOR_DETAIL if shows_fault else Stage.CONNECTOR
         summary = blind[0].reason + _last_known(situation)
-        notes.suspect("cannot_observe", Certainty.CONFIRMED, Stage.CONNECTOR, summary, *blind)
-    facts = situation.live(CONNECTION, ConnectionFacts)
+        notes.suspect("cannot_observe", Certainty.CONFIRMED, stage, summary, *blind)
     if facts is None:
         return
 

@@ -48,7 +48,7 @@ class SQLite(Dialect):
             if zoned
             else f"julianday({expression})"
         )
-        return f"CASE WHEN {expression} GLOB '[12]???-*' AND {offset} THEN {readable} END"
+        return f"CASE WHEN {expression} GLOB '[012]???-*' AND {offset} THEN {readable} END"
 
     def time_literal(self, quoted: str) -> str:
         return f"julianday({quoted})"

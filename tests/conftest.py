@@ -1,0 +1,80 @@
+import os
+
+import pytest
+from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from tests.support import databases
+from tests.support.fivetran import FakeFivetran
+from tests.support.programs import require
+from tests.support.project import Project
+
+settings.register_profile("quick", derandomize=True, max_examples=200, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Tests and the programs they start must never report to a developer's own accounts, or use a proxy.
+for name in list(os.environ):
+    if name.startswith(("SENTRY_", "OTEL_")):
+        del os.environ[name]
+os.environ["no_proxy"] = os.environ["NO_PROXY"] = "127.0.0.1,127.0.0.2,localhost"
+
+
+@pytest.fixture
+def fivetran():
+    with FakeFivetran() as fake:
+        yield fake
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with databases.postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    return postgres_server.new_database()
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return databases.SQLite(tmp_path / "warehouse.db")
+
+
+@pytest.fixture
+def duckdb(tmp_path):
+    return databases.DuckDB(tmp_path / "warehouse.duckdb")
+
+
+@pytest.fixture(params=["sqlite", "postgres", "duckdb"])
+def any_database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def project(tmp_path, fivetran, sqlite):
+    """A Healthy pipeline called orders: a working connection over a fresh SQLite table."""
+    with Project(tmp_path, fivetran, sqlite) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require(
+        "Chromium", "chromium", "chromium-browser", "google-chrome", hint="apt install chromium"
+    )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error or a breach of the content security policy."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on(
+        "console", lambda message: "Content Security Policy" in message.text and faults.append(message.text)
+    )
+    yield page
+    page.context.close()
+    assert faults == []

@@ -1,0 +1,81 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.programs import eventually
+from tests.support.servers import answer, drip_body, hang
+
+
+def test_the_founding_story(project):
+    live = project.investigate()
+    assert (live.verdict, live.decision["likelyIssue"]) == ("Healthy", "No active freshness breach")
+
+    project.fivetran.fault = answer(503)
+    cached = project.investigate()
+    assert (cached.verdict, cached.decision["dataStatus"]) == ("Needs review", "Fresh")
+    assert (cached.decision["likelyIssue"], cached.decision["reviewKind"]) == (
+        "Connector health",
+        "cannot_tell",
+    )
+    assert cached.causes == [("cannot_observe", "confirmed")]
+    assert (cached.connector["mode"], cached.connector["liveEvidence"]) == ("cached_fivetran_evidence", False)
+    assert (cached.connector["setupState"], cached.connector["updateState"]) == ("connected", "on_schedule")
+
+    project.fivetran.fault = None
+    assert project.investigate().verdict == "Healthy"
+
+
+@pytest.mark.parametrize(
+    ("edit", "mode"),
+    [
+        (lambda project: project.settings["connectors"]["fivetran"].update(api_key="other"), "unavailable"),
+        (lambda project: project.pipeline.update(connection="other"), "unavailable"),
+        (lambda project: project.settings["connectors"]["fivetran"].update(api_secret="new"), "cached_fivetran_evidence"),
+    ],
+    ids=["another account", "another connection", "a rotated secret"],
+)  # fmt: skip
+def test_the_cache_belongs_to_one_account_and_connection(project, edit, mode):
+    project.investigate()
+    edit(project)
+    project.restart()
+    assert project.investigate().connector["mode"] == mode
+
+
+def test_a_finished_answer_is_never_reused_as_live(project):
+    for _ in range(3):
+        project.investigate()
+    assert len(project.fivetran.detail_requests) == 3
+
+
+def test_investigations_share_a_request_in_flight(project):
+    project.restart()
+    release, fivetran = threading.Event(), project.fivetran
+    fivetran.next_faults = [lambda http: release.wait(30) and fivetran.serve(http, ["calm_otter"])]
+    spec, sources = project.app.settings.pipelines["orders"], project.app.sources
+    lane, joined = sources.connection(spec.connection).lane, []
+    start = lane.start
+    lane.start = lambda *request: (start(*request), joined.append(request))[0]
+    with ThreadPoolExecutor(10) as pool:
+        results = [pool.submit(project.app.investigator.investigate, spec) for _ in range(10)]
+        eventually(lambda: len(joined) == 10)
+        release.set()
+    assert {result.result().decision.pipeline_status for result in results} == {"Healthy"}
+    assert len(fivetran.detail_requests) == 1
+
+
+@pytest.mark.parametrize("fault", [hang, drip_body])
+def test_abandoned_requests_do_not_use_up_the_workers(project, fault):
+    project.settings["deadline"] = "1s"
+    project.settings["pipelines"] |= {
+        f"p{number}": {"connector": "fivetran", "connection": f"c{number}"} for number in range(20)
+    }
+    project.restart()
+    project.fivetran.fault = fault
+    with ThreadPoolExecutor(21) as pool:
+        results = list(pool.map(project.investigate, project.settings["pipelines"]))
+    assert {result.connector["mode"] for result in results} == {"unavailable"}
+    assert results[0].decision["dataStatus"] == "Fresh"
+
+    project.fivetran.fault = None
+    assert eventually(lambda: project.investigate().verdict == "Healthy")

@@ -1,0 +1,106 @@
+"""A user's folder: rescue.yml, and the real app running on it."""
+
+import json
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+
+from rescue_app.config import load_settings
+from rescue_app.services.application import Application
+from rescue_app.web import create_app
+from tests.support.databases import ago
+from tests.support.fivetran import API_KEY, API_SECRET
+
+
+class Project(ExitStack):
+    """Edit `settings` before the first request, or call `restart` after."""
+
+    def __init__(self, folder, fivetran, database):
+        super().__init__()
+        self.folder, self.fivetran = folder, fivetran
+        self.table = {"name": "orders", "max_age": "6h"}
+        self.pipeline = {
+            "title": "Sales orders",
+            "dashboards": ["Executive revenue"],
+            "connector": "fivetran",
+            "connection": "calm_otter",
+            "warehouse": "analytics",
+            "tables": [self.table],
+        }
+        connector = {"kind": "fivetran", "api_key": API_KEY, "api_secret": API_SECRET}
+        self.settings = {
+            "connectors": {"fivetran": connector | {"base_url": f"{fivetran.url}/v1"}},
+            "warehouses": {},
+            "pipelines": {"orders": self.pipeline},
+        }
+        self.shift, self.frozen = timedelta(0), None
+        self._client = None
+        self.use(database)
+
+    def use(self, database):
+        self.database = database
+        self.settings["warehouses"]["analytics"] = {"url": database.url}
+        database.table("orders", ago(minutes=10))
+        return self
+
+    def without_connector(self):
+        del self.pipeline["connector"], self.pipeline["connection"]
+        self.table.setdefault("loaded_at", "_fivetran_synced")
+        return self
+
+    def clock(self):
+        return self.frozen or datetime.now(UTC) + self.shift
+
+    def write(self):
+        path = self.folder / "rescue.yml"
+        path.write_text(json.dumps(self.settings, indent=2))
+        return path
+
+    def restart(self):
+        self.close()
+        self.app = self.enter_context(Application(load_settings(self.write()), self.clock))
+        self._client = create_app(self.app).test_client()
+
+    @property
+    def client(self):
+        if self._client is None:
+            self.restart()
+        return self._client
+
+    def investigate(self, pipeline="orders"):
+        reply = self.client.post("/api/investigate", json={"pipeline": pipeline})
+        assert reply.status_code == 200, reply.text
+        return Result(reply.json)
+
+    def status(self, pipeline="orders"):
+        return next(
+            each for each in self.client.get("/api/pipelines").json["pipelines"] if each["id"] == pipeline
+        )
+
+
+class Result(dict):
+    """The API's answer, with short cuts."""
+
+    @property
+    def decision(self):
+        return self["agentRun"]["decision"]
+
+    @property
+    def verdict(self):
+        return self.decision["pipelineStatus"]
+
+    @property
+    def connector(self):
+        return self["timeline"][0]["evidence"]
+
+    @property
+    def causes(self):
+        return [(cause["id"], cause["certainty"]) for cause in self["causes"]]
+
+    @property
+    def ruled_out(self):
+        return {item["id"] for item in self["ruledOut"]}
+
+    def check(self, check_id, subject=None):
+        found = [c for c in self["checks"] if c["id"] == check_id and subject in (None, c["subject"])]
+        assert len(found) <= 1
+        return found[0] if found else None
