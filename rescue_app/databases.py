@@ -16,6 +16,11 @@ _DRIVERS = {
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "credential")
 
 
+def backend_of(text: str) -> str:
+    scheme = text.partition(":")[0].partition("+")[0]
+    return "postgresql" if scheme == "postgres" else scheme
+
+
 def parse_url(text: str, folder: Path, backends: Sequence[str]) -> URL:
     """Files are relative to `folder`. The errors never repeat the URL, which may hold a password."""
     try:
@@ -24,7 +29,7 @@ def parse_url(text: str, folder: Path, backends: Sequence[str]) -> URL:
         raise ValueError(
             "This is not a database URL. Write it like postgresql://user:password@host/db."
         ) from None
-    backend = url.get_backend_name().replace("postgresql", "postgres").replace("postgres", "postgresql")
+    backend = backend_of(text)
     if backend not in backends:
         raise ValueError(f"This kind of database is not supported. Use one of: {', '.join(backends)}.")
     if "@" in f"{url.host}{url.database if url.host else ''}":

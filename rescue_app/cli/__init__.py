@@ -6,34 +6,17 @@ from pathlib import Path
 
 import click
 
-from rescue_app.cli import report
-from rescue_app.config import ConfigError, Settings, load_settings
-from rescue_app.config.fields import suggest
+from rescue_app.cli import baselines, replay, report
+from rescue_app.cli.options import config_option, known_pipeline, read_settings
+from rescue_app.config import ConfigError
 from rescue_app.core.verdict import Verdict
 from rescue_app.services.application import Application
 from rescue_app.services.trials import try_connections
 from rescue_app.telemetry import TelemetryError, check_environment
 
-
-class CouldNotRun(click.ClickException):
-    exit_code = 2
-
-
-config_option = click.option(
-    "--config",
-    type=click.Path(path_type=Path),
-    default="rescue.yml",
-    show_default=True,
-    help="The settings file.",
-)
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 picks a free one."
 )
-
-
-def _settings(path: Path) -> Settings:
-    check_environment()
-    return load_settings(path)
 
 
 @click.group()
@@ -42,19 +25,23 @@ def rescue() -> None:
     """Can this data be trusted, which step broke, and what is safe to do?"""
 
 
+rescue.add_command(baselines.baselines)
+rescue.add_command(replay.replay)
+
+
 @rescue.command()
 @click.argument("pipelines", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print an array of the API's answers.")
+@click.option("--no-compare", is_flag=True, help="Neither compare with baselines nor teach them.")
 @config_option
-def investigate(pipelines: tuple[str, ...], as_json: bool, config: Path) -> None:
+def investigate(pipelines: tuple[str, ...], as_json: bool, no_compare: bool, config: Path) -> None:
     """Investigate PIPELINES, or all. Exit 0 if all are Healthy, 1 if any needs review."""
-    settings = _settings(config)
+    settings = read_settings(config)
     for name in pipelines:
-        if name not in settings.pipelines:
-            raise CouldNotRun(f"No pipeline is called {name!r}. {suggest(name, settings.pipelines)}")
+        known_pipeline(name, settings.pipelines)
     specs = [settings.pipelines[name] for name in dict.fromkeys(pipelines or settings.pipelines)]
     with Application(settings).start() as app:
-        answers = app.investigator.investigate_all(specs)
+        answers = app.investigator.investigate_all(specs, compare=not no_compare)
         if as_json:
             click.echo(f"[{','.join(answer.model_dump_json() for answer in answers)}]")
         else:
@@ -66,7 +53,7 @@ def investigate(pipelines: tuple[str, ...], as_json: bool, config: Path) -> None
 @config_option
 def check(config: Path) -> None:
     """Validate the settings and try each connection. Exit 1 if one does not work."""
-    settings = _settings(config)
+    settings = read_settings(config)
     click.echo(f"{config} is valid.")
     with Application(settings).start() as app:
         trials = try_connections(app)
@@ -83,7 +70,7 @@ def serve(host: str, port: int, workers: int, config: Path) -> None:
     """Serve the pages and the API."""
     from rescue_app.web import create_app, server
 
-    settings = _settings(config)
+    settings = read_settings(config)
     listener = server.listen(host, port)
     click.echo(f"Pipeline Rescue is at {server.address_of(listener)}")
     server.Server(lambda: create_app(Application(settings).start()), listener, workers).run()

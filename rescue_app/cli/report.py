@@ -12,6 +12,7 @@ from rescue_app.core.verdict import ReviewKind
 from rescue_app.services.answer import Answer
 from rescue_app.services.trials import Trial
 
+_DIFFERENCES_SHOWN = 10
 _STATUS_COLOURS = {Status.PASS: "green", Status.FAIL: "red", Status.UNKNOWN: "yellow"}
 _VERDICT_COLOURS = {None: "green", ReviewKind.BROKEN: "red", ReviewKind.CANNOT_TELL: "yellow"}
 
@@ -31,6 +32,13 @@ def investigation(answer: Answer) -> str:
     if answer.not_saved_reason:
         lines.append(_labelled("Not saved", answer.not_saved_reason))
     lines += [_labelled(f"Cause ({cause.certainty})", cause.title) for cause in answer.causes]
+    notable = [each for each in answer.comparison.differences if not each.allowed]
+    lines += [_labelled(f"Differs ({each.risk})", each.citation) for each in notable[:_DIFFERENCES_SHOWN]]
+    if more := notable[_DIFFERENCES_SHOWN:]:
+        lines.append(_labelled("Differs", f"in {len(more)} more; --json lists them."))
+    for use in answer.comparison.baselines:
+        if use.drifted:
+            lines.append(_labelled("Drifted", f"{use.kind} v{use.version}: {words.listed(use.drifted)}"))
 
     rows = [
         (

@@ -21,7 +21,7 @@ from rescue_app.connectors.base import ConnectorSettings
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.warehouse.dialects import DIALECTS
 
-__all__ = ["ConfigError", "Settings", "WarehouseSettings", "load_settings"]
+__all__ = ["ConfigError", "Settings", "WarehouseSettings", "load_rules", "load_settings"]
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,7 @@ class Settings:
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
     """Raises ConfigError, listing every problem found at the first stage that has any."""
     document = Document(path, environment)
-    file = validate(SettingsFile, document.read(), document)
-    document.raise_problems()
-    assert file is not None
-
+    file = _read(document)
     store = _url(document, ("store",), file.store, ("sqlite", "postgresql"))
     urls = {
         name: url
@@ -67,8 +64,9 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
     document.raise_problems()
     assert store is not None
 
-    builder = PipelineBuilder(document, file, connectors, urls)
-    pipelines = {name: builder.build(name, section) for name, section in file.pipelines.items()}
+    kinds = {name: connector.kind for name, connector in connectors.items()}
+    backends = {name: url.get_backend_name() for name, url in urls.items()}
+    pipelines = PipelineBuilder(document, file, kinds, backends).build_all()
     default = file.default_pipeline
     if default and default not in pipelines:
         document.complain(
@@ -88,6 +86,29 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
     )
 
 
+def load_rules(path: Path, environment: Mapping[str, str] = os.environ) -> dict[str, PipelineSpec]:
+    """The pipelines' rules alone, for judging offline: no credential or driver is needed."""
+    document = Document(path, environment, needs_credentials=False)
+    file = _read(document)
+    kinds = {name: _kind(document, ("connectors", name), values) for name, values in file.connectors.items()}
+    document.raise_problems()
+    named = {
+        name: databases.backend_of(each.url.get_secret_value()) for name, each in file.warehouses.items()
+    }
+    # The SQL will not run, so with no URL to go by, the most forgiving grammar serves.
+    backends = {name: backend if backend in DIALECTS else "duckdb" for name, backend in named.items()}
+    pipelines = PipelineBuilder(document, file, kinds, backends).build_all()
+    document.raise_problems()
+    return pipelines
+
+
+def _read(document: Document) -> SettingsFile:
+    file = validate(SettingsFile, document.read(), document)
+    document.raise_problems()
+    assert file is not None
+    return file
+
+
 def _url(document: Document, place: Place, text: SecretStr, backends: Sequence[str]) -> URL | None:
     try:
         return databases.parse_url(text.get_secret_value(), document.path.absolute().parent, backends)
@@ -97,9 +118,13 @@ def _url(document: Document, place: Place, text: SecretStr, backends: Sequence[s
 
 
 def _connector(document: Document, place: Place, values: Mapping[str, Any]) -> ConnectorSettings | None:
+    kind = _kind(document, place, values)
+    return validate(KINDS[kind], values, document, place) if kind in KINDS else None
+
+
+def _kind(document: Document, place: Place, values: Mapping[str, Any]) -> str:
     kind = str(values.get("kind"))
     if kind not in KINDS:
         problem = f"'{kind}' is not a kind of connector." if "kind" in values else "This key is required."
         document.complain((*place, "kind"), f"{problem} {suggest(kind, KINDS)}")
-        return None
-    return validate(KINDS[kind], values, document, place)
+    return kind

@@ -29,6 +29,7 @@ class ConfigError(Exception):
 class Document:
     path: Path
     environment: Mapping[str, str]
+    needs_credentials: bool = True
     lines: dict[Place, int] = field(default_factory=dict)
     problems: list[tuple[int, str]] = field(default_factory=list)
     _substituted: dict[str, str] = field(default_factory=dict)
@@ -126,6 +127,8 @@ class Document:
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 self.complain(place, "Write a variable as ${NAME}, or $${ for the characters themselves.")
             elif not self.environment.get(name):
+                if not self.needs_credentials and _holds_credentials(place):
+                    return match[0]
                 state = "empty" if name in self.environment else "not set"
                 self.complain(place, f"The variable {name} is {state}. Export it before you run rescue.")
             return self.environment.get(name, "")
@@ -134,3 +137,7 @@ class Document:
         if variable := _VARIABLE.search(text):
             self._substituted[result] = variable[2]
         return result
+
+
+def _holds_credentials(place: Place) -> bool:
+    return place[:1] != ("pipelines",) and place[-1:] not in (("timezone",), ("verdict_ttl",))

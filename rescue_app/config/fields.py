@@ -11,7 +11,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from rescue_app.core.schedules import is_cron
-from rescue_app.core.spec import CheckMode, Operator, Severity
+from rescue_app.core.spec import CheckMode, Operator, Risk, Severity
 from rescue_app.warehouse.names import split_name
 
 _LONGEST = timedelta(days=3650)
@@ -117,4 +117,5 @@ Cron = Annotated[Text, AfterValidator(_cron)]
 TableName = Annotated[Text, AfterValidator(_table_name)]
 ModeName = Annotated[CheckMode, BeforeValidator(_upper)]
 SeverityName = Annotated[Severity, BeforeValidator(_upper)]
+RiskName = Annotated[Risk, BeforeValidator(lambda risk: str(risk).lower())]
 OperatorName = Annotated[Operator, BeforeValidator(lambda op: {"=": "==", "<>": "!="}.get(str(op), op))]

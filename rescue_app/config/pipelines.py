@@ -4,16 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from sqlalchemy import URL
-
 from rescue_app.config.document import Document, Place
 from rescue_app.config.fields import suggest
-from rescue_app.config.schema import AgeLimit, CheckSection, PipelineSection, SettingsFile, TableSection
+from rescue_app.config.schema import (
+    AgeLimit,
+    BaselineSection,
+    CheckSection,
+    PipelineSection,
+    SettingsFile,
+    TableSection,
+)
 from rescue_app.connectors import KINDS
-from rescue_app.connectors.base import ConnectorSettings
 from rescue_app.core.spec import (
     AgeRule,
     ColumnProbe,
+    ComparisonRules,
     ConnectionSpec,
     CustomRule,
     Due,
@@ -21,6 +26,7 @@ from rescue_app.core.spec import (
     PipelineSpec,
     QueryProbe,
     TableSpec,
+    VolumeRule,
 )
 from rescue_app.core.table_checks import BUILT_IN_IDS
 from rescue_app.warehouse.dialects import DIALECTS
@@ -31,10 +37,13 @@ from rescue_app.warehouse.queries import single_select
 class PipelineBuilder:
     document: Document
     file: SettingsFile
-    connectors: Mapping[str, ConnectorSettings]
-    urls: Mapping[str, URL]
+    kinds: Mapping[str, str]  # of each connector
+    backends: Mapping[str, str]  # of each warehouse
 
-    def build(self, pipeline_id: str, section: PipelineSection) -> PipelineSpec:
+    def build_all(self) -> dict[str, PipelineSpec]:
+        return {name: self._build(name, section) for name, section in self.file.pipelines.items()}
+
+    def _build(self, pipeline_id: str, section: PipelineSection) -> PipelineSpec:
         place = ("pipelines", pipeline_id)
         if not section.connector and not section.connection and not section.tables:
             self.document.complain(place, "There is nothing to check. Give a connector, tables, or both.")
@@ -43,8 +52,8 @@ class PipelineBuilder:
         if section.warehouse is None:
             if section.tables:
                 self.document.complain((*place, "tables"), "Tables need a warehouse. Add `warehouse: NAME`.")
-        elif self._is_known("warehouse", section.warehouse, self.urls, (*place, "warehouse")):
-            default_column = self.connectors[connection.connector].load_column if connection else None
+        elif self._is_known("warehouse", section.warehouse, self.backends, (*place, "warehouse")):
+            default_column = KINDS[connection.kind].load_column if connection else None
             for index, table in enumerate(section.tables):
                 tables.append(
                     self._table(table, section.warehouse, default_column, (*place, "tables", index))
@@ -58,6 +67,19 @@ class PipelineBuilder:
             dashboards=section.dashboards,
             connection=connection,
             tables=tuple(tables),
+            comparison=self._comparison(section.baselines, (*place, "baselines")),
+        )
+
+    def _comparison(self, own: BaselineSection, place: Place) -> ComparisonRules:
+        """A pipeline's own values replace the file's; its patterns are added to them."""
+        shared = self.file.baselines
+        merged = shared.model_copy(update=own.model_dump(exclude_unset=True))
+        if merged.medium_at > merged.high_at:
+            problem = f"medium_at ({merged.medium_at:g}) cannot be above high_at ({merged.high_at:g})."
+            self.document.complain(place if own.model_fields_set else ("baselines",), problem)
+        risks = (*own.risk.items(), *shared.risk.items())
+        return ComparisonRules(
+            merged.timezone, merged.medium_at, merged.high_at, own.allow + shared.allow, risks
         )
 
     def _is_known(self, noun: str, name: str, known: Mapping[str, object], place: Place) -> bool:
@@ -71,10 +93,10 @@ class PipelineBuilder:
                 self.document.complain((*place, key), "This needs a connector. Add `connector: NAME`.")
         elif section.connection is None:
             self.document.complain((*place, "connector"), "Add `connection:` with the connection's id.")
-        elif self._is_known("connector", section.connector, self.connectors, (*place, "connector")):
+        elif self._is_known("connector", section.connector, self.kinds, (*place, "connector")):
             return ConnectionSpec(
                 connector=section.connector,
-                kind=self.connectors[section.connector].kind,
+                kind=self.kinds[section.connector],
                 id=section.connection,
                 max_sync_age=section.max_sync_age,
                 accept_warnings=section.accept_warnings,
@@ -91,7 +113,8 @@ class PipelineBuilder:
             self.document.complain((*place, "partition_column"), "This needs a lookback, such as 3d.")
         lookback = Lookback(table.partition_column or column, table.lookback) if table.lookback else None
         zone = self._zone(column, table.timezone, warehouse)
-        loaded_at = ColumnProbe("loaded_at", warehouse, table.name, column, zone, lookback)
+        window = table.volume.window if table.volume else None
+        loaded_at = ColumnProbe("loaded_at", warehouse, table.name, column, zone, lookback, window)
 
         event = None
         if table.event:
@@ -107,6 +130,7 @@ class PipelineBuilder:
             source=self._source(table, (*place, "source")),
             after=table.after,
             checks=self._custom_rules(table.checks, warehouse, (*place, "checks")),
+            volume=VolumeRule(table.volume.severity, table.volume.mode) if table.volume else None,
         )
 
     def _zone(self, column: str, own: str | None, warehouse: str) -> str | None:
@@ -117,7 +141,7 @@ class PipelineBuilder:
     def _source(self, table: TableSection, place: Place) -> ColumnProbe | None:
         source = table.source
         if source is None or not self._is_known(
-            "warehouse", source.warehouse, self.urls, (*place, "warehouse")
+            "warehouse", source.warehouse, self.backends, (*place, "warehouse")
         ):
             return None
         zone = self._zone(source.column, source.timezone, source.warehouse)
@@ -127,7 +151,7 @@ class PipelineBuilder:
     def _custom_rules(
         self, checks: list[CheckSection], warehouse: str, place: Place
     ) -> tuple[CustomRule, ...]:
-        dialect = DIALECTS[self.urls[warehouse].get_backend_name()].sqlglot_name
+        dialect = DIALECTS[self.backends[warehouse]].sqlglot_name
         rules, taken = [], set(BUILT_IN_IDS)
         for index, check in enumerate(checks):
             if check.id in taken:

@@ -13,6 +13,7 @@ from rescue_app.config.fields import (
     Id,
     ModeName,
     OperatorName,
+    RiskName,
     SeverityName,
     Span,
     TableName,
@@ -30,6 +31,14 @@ def _deadline(span: timedelta) -> timedelta:
     if span > MAX_DEADLINE:
         raise ValueError("The deadline can be at most 10m.")
     return span
+
+
+def _switchable(value: object) -> object:
+    """A section, or true for its defaults, or false for none."""
+    if value is None:
+        raise ValueError("This has no value.")
+    word = str(value).lower()
+    return None if word in ("false", "off", "no") else {} if word in ("true", "on", "yes") else value
 
 
 def _no_watcher(value: object) -> bool:
@@ -89,6 +98,20 @@ class CheckSection(Graded):
     tolerance: Decimal = Field(Decimal(0), ge=0, max_digits=38)
 
 
+class VolumeSection(Section):
+    window: Duration = timedelta(minutes=30)
+    severity: SeverityName = Severity.WARNING
+    mode: ModeName = CheckMode.ADVISORY
+
+
+class BaselineSection(Section):
+    timezone: Zone = "UTC"
+    medium_at: float = Field(2.0, ge=1, le=1e6)
+    high_at: float = Field(4.0, ge=1, le=1e6)
+    allow: Texts = ()
+    risk: dict[Text, RiskName] = {}
+
+
 class TableSection(AgeLimit):
     name: TableName
     loaded_at: Text | None = None
@@ -100,6 +123,7 @@ class TableSection(AgeLimit):
     source: SourceSection | None = None
     after: Texts = ()
     checks: list[CheckSection] = Field([], max_length=100)
+    volume: Annotated[VolumeSection | None, BeforeValidator(_switchable)] = VolumeSection()
 
 
 class PipelineSection(Section):
@@ -112,6 +136,7 @@ class PipelineSection(Section):
     accept_warnings: Texts = ()
     warehouse: Id | None = None
     tables: list[TableSection] = Field([], max_length=2000)
+    baselines: BaselineSection = BaselineSection()
 
 
 class WarehouseSection(Section):
@@ -128,4 +153,5 @@ class SettingsFile(Section):
     connectors: dict[Id, Mapping[str, Any]] = {}  # each is validated by its kind's own model
     warehouses: dict[Id, WarehouseSection] = {}
     pipelines: dict[Id, PipelineSection] = Field(min_length=1)
+    baselines: BaselineSection = BaselineSection()
     watch: Annotated[bool, BeforeValidator(_no_watcher)] = False

@@ -1,12 +1,13 @@
 """Check results, and the guard between evidence and every rule."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import TypeVar
 
 from rescue_app.core import words
+from rescue_app.core.baselines.model import Baselines
 from rescue_app.core.evidence import CLOCK_SKEW, Evidence, Facts
 from rescue_app.core.spec import CheckMode, PipelineSpec, Severity
 
@@ -102,6 +103,7 @@ class Situation:
     spec: PipelineSpec
     evidence: Mapping[str, Evidence]
     now: datetime
+    baselines: Baselines = field(default_factory=Baselines)
 
     def refusal(self, key: str) -> str | None:
         """Why this evidence may not say what is true now; None when it may. This is the liveness guard."""

@@ -14,6 +14,8 @@ WAREHOUSE = "warehouse"
 
 # Two honest clocks may differ by this much; anything later than now plus this is future-dated.
 CLOCK_SKEW = timedelta(seconds=60)
+# Counting a load stops here, so that a huge one costs no more than a large one.
+MAX_COUNTED_ROWS = 100_000
 
 
 class Mode(StrEnum):
@@ -78,6 +80,23 @@ class ConnectionFacts:
         """Shows a symptom that an outage elsewhere could cause."""
         return self.setup_state == "broken" or self.last_sync_failed or self.update_state == "delayed"
 
+    @property
+    def state(self) -> dict[str, str]:
+        """What stays the same from sync to sync while all is well."""
+
+        def codes(alerts: tuple[Alert, ...] | None) -> str:
+            return "not reported" if alerts is None else ", ".join(sorted({a.code for a in alerts})) or "none"
+
+        return {
+            "setup_state": self.setup_state,
+            "update_state": self.update_state,
+            "paused": "yes" if self.is_paused else "no",
+            "last_sync": "failed" if self.last_sync_failed else "succeeded" if self.succeeded_at else "none",
+            "schema_status": self.schema_status or "ready",
+            "tasks": codes(self.tasks),
+            "warnings": codes(self.warnings),
+        }
+
 
 @dataclass(frozen=True)
 class SelectionFacts:
@@ -100,6 +119,7 @@ class Peer:
     destination: str | None
     paused: bool
     failing: bool
+    state: Mapping[str, str]
 
     def is_near(self, connection: ConnectionFacts) -> bool:
         same_destination = self.destination is not None and self.destination == connection.destination

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from rescue_app.core.baselines.comparison import Comparison, compare
 from rescue_app.core.checks import Check, Situation
 from rescue_app.core.connector_checks import connector_checks
 from rescue_app.core.diagnosis import Diagnosis, diagnose
@@ -32,6 +33,7 @@ class Judgement:
     data_status: DataStatus | None
     valid_until: datetime
     summary: str
+    comparison: Comparison
     diagnosis: Diagnosis
     path: tuple[Step, ...]
     plan: Plan
@@ -42,7 +44,8 @@ def judge(situation: Situation) -> Judgement:
     tables = [check for table in situation.spec.tables for check in table_checks(situation, table)]
     checks = (*connector, *tables)
     kind = review_kind(checks)
-    diagnosis = diagnose(situation, checks)
+    comparison = compare(situation)
+    diagnosis = diagnose(situation, checks, comparison.differences)
     return Judgement(
         checks=checks,
         verdict=decide(checks),
@@ -51,6 +54,7 @@ def judge(situation: Situation) -> Judgement:
         data_status=data_status(tables),
         valid_until=valid_until(situation, checks),
         summary=summarise(checks, kind, diagnosis),
+        comparison=comparison,
         diagnosis=diagnosis,
         path=trace_path(situation, checks, diagnosis),
         plan=make_plan(situation, checks, kind, diagnosis),

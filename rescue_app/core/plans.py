@@ -29,8 +29,11 @@ class Plan:
 def summarise(checks: Sequence[Check], kind: ReviewKind | None, diagnosis: Diagnosis) -> str:
     if kind is None:
         passed = words.count(sum(check.required for check in checks), "required check")
-        advisory = sum(check.failed for check in checks)
-        note = f" {words.count(advisory, 'advisory check')} failed." if advisory else ""
+        failed = [check for check in checks if check.failed]
+        named = words.listed(
+            [f"{each.title.lower()} of {each.subject} ({each.observed})" for each in failed], 3
+        )
+        note = f" {words.count(len(failed), 'advisory check')} failed: {named}." if failed else ""
         return f"{passed} passed on live evidence.{note}"
     causes = _deciding(diagnosis)
     if not causes:

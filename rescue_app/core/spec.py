@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date, timedelta
 from decimal import Decimal
 from enum import StrEnum
@@ -22,6 +22,12 @@ class Severity(StrEnum):
 class CheckMode(StrEnum):
     REQUIRED = "REQUIRED"
     ADVISORY = "ADVISORY"
+
+
+class Risk(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
 
 
 def digest(value: object) -> str:
@@ -98,6 +104,22 @@ class CustomRule:
 
 
 @dataclass(frozen=True)
+class VolumeRule:
+    severity: Severity = Severity.WARNING
+    mode: CheckMode = CheckMode.ADVISORY
+
+
+@dataclass(frozen=True)
+class ComparisonRules:
+    timezone: str = "UTC"  # of the time slots
+    # A number outside its band is this risky at so many times more, or less, than usual.
+    medium_at: float = 2.0
+    high_at: float = 4.0
+    allow: tuple[str, ...] = ()  # patterns of paths
+    risk: tuple[tuple[str, Risk], ...] = ()  # the first pattern that matches wins
+
+
+@dataclass(frozen=True)
 class TableSpec:
     name: str
     freshness: AgeRule
@@ -106,6 +128,7 @@ class TableSpec:
     source: ColumnProbe | None = None
     after: tuple[str, ...] = ()
     checks: tuple[CustomRule, ...] = ()
+    volume: VolumeRule | None = None
 
     @property
     def judged_probes(self) -> tuple[Probe, ...]:
@@ -135,6 +158,7 @@ class PipelineSpec:
     dashboards: tuple[str, ...] = ()
     connection: ConnectionSpec | None = None
     tables: tuple[TableSpec, ...] = ()
+    comparison: ComparisonRules = field(default_factory=ComparisonRules)
 
     @cached_property
     def version(self) -> str:

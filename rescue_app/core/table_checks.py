@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from rescue_app.core import times
+from rescue_app.core.baselines.volume import volume_check
 from rescue_app.core.checks import Check, Finding, Situation, Status, Subject
 from rescue_app.core.evidence import SELECTION, ColumnFacts, QueryFacts, SelectionFacts
 from rescue_app.core.freshness import BAD_TIME, expectation, judge_age
@@ -20,6 +21,7 @@ def table_checks(situation: Situation, table: TableSpec) -> Iterator[Check]:
     for rule in table.checks:
         subject = Subject(rule.id, rule.id, table.name, rule.probe.key, rule.severity, rule.mode)
         yield situation.check(subject, QueryFacts, partial(_compare, rule), _custom_expectation(rule))
+    yield from volume_check(situation, table)
     yield from _future_rows(situation, table)
     if table.source:
         origin = AgeRule(table.source, table.freshness.limit, Severity.INFO, CheckMode.ADVISORY)

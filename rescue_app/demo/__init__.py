@@ -22,6 +22,11 @@ from rescue_app.sources import system_clock
 from rescue_app.web import create_app
 
 _REFRESH_SECONDS = 30
+# This time of the week and six hours on, for seven weeks: enough for baselines while the demo is open.
+_PAST = (
+    *(timedelta(weeks=weeks, hours=-hours) for weeks in range(7, 0, -1) for hours in (0, 6)),
+    timedelta(hours=2, minutes=46),
+)
 
 
 class _Rewind:
@@ -61,9 +66,10 @@ def start_demo(folder: Path) -> Flask:
 
 def _live_through_the_past(world: World, settings: Settings, clock: _Rewind) -> None:
     with Application(settings, clock) as past:
-        clock.by = timedelta(hours=2, minutes=46)
-        world.refresh()
-        past.investigator.investigate_all(settings.pipelines.values())
+        for clock.by in _PAST:
+            world.refresh()
+            for spec in settings.pipelines.values():
+                past.investigator.investigate(spec)
     clock.by = timedelta(0)
 
 

@@ -10,7 +10,9 @@ class Fault(StrEnum):
     CONNECTION_BROKEN = "The source's password changed"
     PAUSED = "Someone paused the connection"
     SYNC_FAILED = "The last sync failed"
-    SOURCE_STOPPED = "The source stopped writing"
+    SOURCE_STOPPED = "The source wrote nothing new"
+    PARTIAL_LOAD = "The last load was cut short"
+    COLUMN_RENAMED = "A column was renamed"
     NOT_LANDING = "The sync cursor is stuck"
     DESELECTED = "The table was deselected"
     OLD_DATA = "An old export was loaded again"
@@ -30,6 +32,7 @@ class Scenario:
     model: str
     rows_per_load: int
     first_fault: Fault
+    usual_fault: Fault = Fault.NONE  # how it was at this time in past weeks
 
 
 SCENARIOS = (
@@ -84,5 +87,32 @@ SCENARIOS = (
         model="stock_on_hand",
         rows_per_load=60,
         first_fault=Fault.NOT_LANDING,
+    ),
+    Scenario(
+        id="shipments",
+        title="Shipments",
+        owner="supply-data",
+        dashboards=("Delivery times",),
+        account="operations",
+        connection="swift_marten",
+        service="mysql",
+        table="parcels",
+        model="delivery_times",
+        rows_per_load=200,
+        first_fault=Fault.PARTIAL_LOAD,
+    ),
+    Scenario(
+        id="refunds",
+        title="Refunds",
+        owner="finance-data",
+        dashboards=("Refund rate",),
+        account="operations",
+        connection="gentle_ibis",
+        service="stripe",
+        table="refunds",
+        model="refund_rate",
+        rows_per_load=15,
+        first_fault=Fault.SOURCE_STOPPED,
+        usual_fault=Fault.SOURCE_STOPPED,
     ),
 )

@@ -47,7 +47,13 @@ def _pipeline(scenario: Scenario) -> Json:
             }
         ],
     }
-    model = {"name": scenario.model, "loaded_at": "built_at", "max_age": "8h", "after": [scenario.table]}
+    model = {
+        "name": scenario.model,
+        "loaded_at": "built_at",
+        "max_age": "8h",
+        "after": [scenario.table],
+        "volume": False,
+    }
     return {
         "title": scenario.title,
         "owner": scenario.owner,

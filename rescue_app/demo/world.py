@@ -1,5 +1,6 @@
 """Keeps the simulator and the demo's two databases in step with the clock and the chosen faults."""
 
+import math
 import random
 import sqlite3
 import threading
@@ -25,7 +26,7 @@ def api_key(account: str) -> str:
 
 class World:
     def __init__(self, folder: Path, clock: Clock) -> None:
-        self.faults = {scenario.id: Fault.NONE for scenario in SCENARIOS}
+        self.faults = {scenario.id: scenario.usual_fault for scenario in SCENARIOS}
         self.fivetran = FivetranSimulator({api_key(each.account): Account(SECRET) for each in SCENARIOS})
         self._folder, self._clock = folder, clock
         self._lock = threading.Lock()
@@ -55,6 +56,7 @@ class World:
     def _open(self, name: str) -> closing[sqlite3.Connection]:
         database = sqlite3.connect(self._folder / name)
         database.execute("PRAGMA synchronous = OFF")
+        database.execute("BEGIN")  # so that a probe never meets a table half replaced
         return closing(database)
 
 
@@ -109,9 +111,12 @@ def _load(
     built = synced - _OUTAGE if fault is Fault.MODEL_LATE else synced
 
     dice = random.Random(f"{scenario.id} {loaded}")
-    size = round(scenario.rows_per_load * dice.uniform(0.8, 1.2))
+    size = math.ceil(
+        scenario.rows_per_load * dice.uniform(0.85, 1.15) * (0.04 if fault is Fault.PARTIAL_LOAD else 1)
+    )
+    amount = "amount_cents" if fault is Fault.COLUMN_RENAMED else "amount"
     rows = [(dice.randint(5, 500), happened.isoformat(), loaded.isoformat()) for _ in range(size)]
-    _replace(warehouse, scenario.table, "amount INTEGER, happened_at TEXT, _fivetran_synced TEXT", rows)
+    _replace(warehouse, scenario.table, f"{amount} INTEGER, happened_at TEXT, _fivetran_synced TEXT", rows)
     _replace(warehouse, scenario.model, "total INTEGER, built_at TEXT", [(size, built.isoformat())])
     _replace(source, f"app_{scenario.table}", "amount INTEGER, updated_at TEXT", [(1, written.isoformat())])
 
@@ -119,6 +124,6 @@ def _load(
 def _replace(
     database: sqlite3.Connection, table: str, columns: str, rows: Sequence[Sequence[object]]
 ) -> None:
-    database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
-    database.execute(f"DELETE FROM {table}")
+    database.execute(f"DROP TABLE IF EXISTS {table}")
+    database.execute(f"CREATE TABLE {table} ({columns})")
     database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from rescue_app.core.baselines.comparison import Comparison
 from rescue_app.core.checks import Check
 from rescue_app.core.diagnosis.catalogue import Cause
 from rescue_app.core.diagnosis.notes import RuledOut
@@ -95,6 +96,7 @@ class Answer(PublicModel):
     causes: tuple[Cause, ...]
     ruled_out: tuple[RuledOut, ...]
     path: tuple[Step, ...]
+    comparison: Comparison
     recovery_plan: Plan
     trace: Trace = Trace()
 

@@ -5,6 +5,7 @@ from typing import Self
 
 from rescue_app.config import Settings
 from rescue_app.redaction import RedactingFormatter, Redactor
+from rescue_app.services.baseline_choices import BaselineChoices
 from rescue_app.services.board import Board
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.investigate import Investigator
@@ -25,6 +26,7 @@ class Application:
         self.sources = Sources(settings, self.records, self.redact, clock)
         self.investigator = Investigator(self.sources, self.records, self.telemetry, clock)
         self.board = Board(settings.pipelines, self.sources, self.records, clock)
+        self.baselines = BaselineChoices(self.records, self.board, clock)
 
     def start(self) -> Self:
         """Take over this process's logging and telemetry, and ready the store."""

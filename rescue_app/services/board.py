@@ -1,6 +1,6 @@
 """Every pipeline's status as of now. It makes no outside call."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,14 +9,15 @@ from rescue_app.core.verdict import Lapse, Outcome, ReviewKind, Standing, standi
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.records import Records
 from rescue_app.sources import Clock
-from rescue_app.store import StoreError
+from rescue_app.store import Store, StoreError
 
 
 @dataclass(frozen=True)
 class Row:
     spec: PipelineSpec
     standing: Standing
-    saved: bool = True
+    saved: bool
+    recent: Sequence[ReviewKind | None]  # newest first; None stands for Healthy
 
     @property
     def urgency(self) -> tuple[int, str]:
@@ -43,17 +44,17 @@ class Board:
         unsaved, problem = self._records.unsaved(), None
         try:
             latest = self._records.latest_outcomes()
+            recent = self._records.read(Store.recent_verdicts)
         except StoreError as error:
-            latest, problem = {}, f"The store cannot be read: {error}."
+            latest, recent, problem = {}, {}, f"The store cannot be read: {error}."
         now, rows = self._clock(), []
         for name, spec in self._pipelines.items():
             if problem:
                 current = Standing(unsaved.get(name), Lapse.STORE_UNREADABLE)
             else:
                 current = standing(latest.get(name), self._versions[name], now)
-            rows.append(
-                Row(spec, current, saved=current.outcome is None or current.outcome != unsaved.get(name))
-            )
+            saved = current.outcome is None or current.outcome != unsaved.get(name)
+            rows.append(Row(spec, current, saved, recent.get(name, ())))
         return Overview(sorted(rows, key=lambda row: row.urgency), now, problem)
 
     def standing_of(self, outcome: Outcome) -> Standing:

@@ -3,10 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from rescue_app.core.baselines.model import COMPARISON_OFF, Baselines
+from rescue_app.core.baselines.upkeep import selection_is_due
 from rescue_app.core.checks import Situation
 from rescue_app.core.evidence import CONNECTION, ConnectionFacts, Evidence, unavailable
+from rescue_app.core.judgement import judge
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.table_checks import freshness_check
+from rescue_app.core.verdict import Verdict
+from rescue_app.services.baseline_learning import load_baselines
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.fetching import Attempt, Gathering, Lane, Request
 from rescue_app.services.records import Records
@@ -16,12 +21,14 @@ from rescue_app.telemetry import Telemetry
 # How long evidence that only informs the diagnosis may delay an answer, with and without trouble to explain.
 _CONTEXT_SECONDS, _IDLE_CONTEXT_SECONDS = 2.0, 0.3
 _SHORTEST_CACHE_READ_SECONDS, _LONGEST_CACHE_READ_SECONDS = 0.3, 2.0
+_BASELINE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
 class Collected:
     evidence: Mapping[str, Evidence]
     to_cache: Mapping[str, Evidence]
+    baselines: Baselines
     seconds_left: float
 
 
@@ -32,25 +39,34 @@ class Collector:
     telemetry: Telemetry
     clock: Clock
 
-    def collect(self, spec: PipelineSpec) -> Collected:
+    def collect(self, spec: PipelineSpec, *, compare: bool) -> Collected:
         gathering = Gathering(self.telemetry.report)
         judged = self.sources.judged(spec)
         gathering.start(judged + self.sources.origins(spec))
+        patience = min(_BASELINE_SECONDS, *(request.lane.allowed.total_seconds() / 2 for request in judged))
+        baselines = load_baselines(self.records, spec.id, patience) if compare else COMPARISON_OFF
         gathering.wait([request.key for request in judged])
 
-        situation = Situation(spec, _live(gathering.attempts), self.clock())
+        situation = Situation(spec, _live(gathering.attempts), self.clock(), baselines)
         stale = any(freshness_check(situation, table).failed for table in spec.tables)
         context = self._context(situation, stale=stale)
-        gathering.start(context)
-        gathering.wait(gathering.attempts, _CONTEXT_SECONDS if stale or context else _IDLE_CONTEXT_SECONDS)
+        routine = self._routine(situation)
+        gathering.start(context + routine)
+        waits_longer = stale or context or routine
+        gathering.wait(gathering.attempts, _CONTEXT_SECONDS if waits_longer else _IDLE_CONTEXT_SECONDS)
+        self._trace(gathering.attempts)
 
-        attempts = gathering.attempts
-        self._trace(attempts)
+        # Nothing rests on a routine read, and some kinds of connection have no table selection at all.
+        attempts = {
+            key: each
+            for key, each in gathering.attempts.items()
+            if each.evidence or each.request not in routine
+        }
         seconds_left = max(attempt.deadline.remaining for attempt in attempts.values())
         live = _live(attempts)
         evidence = live | self._fall_back([a for a in attempts.values() if not a.evidence], seconds_left)
         to_cache = {key: each for name, each in live.items() if (key := attempts[name].request.cache_key)}
-        return Collected({key: evidence[key] for key in attempts}, to_cache, seconds_left)
+        return Collected({key: evidence[key] for key in attempts}, to_cache, baselines, seconds_left)
 
     def _context(self, situation: Situation, *, stale: bool) -> list[Request]:
         """Calls that would explain trouble. They spend the account's quota, so they wait for trouble."""
@@ -59,6 +75,13 @@ class Collector:
             return []
         selection = [self.sources.selection(connection)] if stale else []
         return selection + ([self.sources.peers(connection, facts)] if facts.is_failing else [])
+
+    def _routine(self, situation: Situation) -> list[Request]:
+        """The table selection of a Healthy pipeline, so that a later change to it can be seen."""
+        connection = situation.spec.connection
+        if connection and situation.spec.tables and selection_is_due(situation):
+            return [self.sources.selection(connection)] if judge(situation).verdict is Verdict.HEALTHY else []
+        return []
 
     def _fall_back(self, failed: list[Attempt], seconds_left: float) -> dict[str, Evidence]:
         keys = [attempt.request.cache_key for attempt in failed if attempt.request.cache_key]

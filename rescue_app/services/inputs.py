@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import AwareDatetime
 
+from rescue_app.core.baselines.model import Baselines
 from rescue_app.core.checks import Situation, Status
 from rescue_app.core.evidence import Evidence
 from rescue_app.core.judgement import RULE_VERSION, judge
@@ -21,10 +22,11 @@ class Inputs(PublicModel):
     evaluated_at: AwareDatetime
     spec: PipelineSpec
     evidence: dict[str, Evidence]
+    baselines: Baselines = Baselines()
 
     @property
     def situation(self) -> Situation:
-        return Situation(self.spec, self.evidence, self.evaluated_at)
+        return Situation(self.spec, self.evidence, self.evaluated_at, self.baselines)
 
 
 def answer_for(inputs: Inputs) -> Answer:
@@ -62,5 +64,6 @@ def answer_for(inputs: Inputs) -> Answer:
         causes=judgement.diagnosis.causes,
         ruled_out=judgement.diagnosis.ruled_out,
         path=judgement.path,
+        comparison=judgement.comparison,
         recovery_plan=judgement.plan,
     )

@@ -1,5 +1,6 @@
 """One investigation: collect, decide, trace, store."""
 
+import logging
 import secrets
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 
 from opentelemetry.trace import format_trace_id
 
+from rescue_app.core.checks import Situation
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.verdict import Outcome
 from rescue_app.services import decision_span
 from rescue_app.services.answer import Answer, Trace
+from rescue_app.services.baseline_learning import learn_from, only_bands_used
 from rescue_app.services.collect import Collected, Collector
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.inputs import Inputs, answer_for
@@ -22,6 +25,9 @@ from rescue_app.telemetry import Telemetry, trace_url
 _PIPELINES_AT_ONCE = 8
 # Saving may use what is left of the deadline, within these bounds.
 _SHORTEST_SAVE_SECONDS, _LONGEST_SAVE_SECONDS = 0.5, 3.5
+_LEARNING_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,17 +37,21 @@ class Investigator:
     telemetry: Telemetry
     clock: Clock
 
-    def investigate(self, spec: PipelineSpec) -> Answer:
+    def investigate(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
         started_at = self.clock()
-        collected = Collector(self.sources, self.records, self.telemetry, self.clock).collect(spec)
+        collected = Collector(self.sources, self.records, self.telemetry, self.clock).collect(
+            spec, compare=compare
+        )
+        situation = Situation(spec, collected.evidence, self.clock(), collected.baselines)
         with self.telemetry.span(decision_span.NAME) as span:
             inputs = Inputs(
                 id=secrets.token_hex(8),
                 trace_id=format_trace_id(span.get_span_context().trace_id),
                 started_at=started_at,
-                evaluated_at=self.clock(),
+                evaluated_at=situation.now,
                 spec=spec,
                 evidence=dict(collected.evidence),
+                baselines=only_bands_used(situation),
             )
             answer = answer_for(inputs)
             attributes = decision_span.decision_attributes(answer)
@@ -52,16 +62,19 @@ class Investigator:
         answer = answer.model_copy(
             update={"trace": Trace(attributes=attributes, url=trace_url(answer.trace_id))}
         )
-        return self._save(inputs, answer, collected)
+        answer = self._save(inputs, answer, collected)
+        if answer.saved and not situation.baselines.unused_because:
+            self._learn(situation, answer)
+        return answer
 
-    def investigate_all(self, specs: Iterable[PipelineSpec]) -> list[Answer]:
+    def investigate_all(self, specs: Iterable[PipelineSpec], *, compare: bool = True) -> list[Answer]:
         """Each in a trace of its own."""
 
         def traced(spec: PipelineSpec) -> Answer:
             with self.telemetry.span(
                 "investigation", {"sentry.op": "pipeline.investigation", "pipeline.id": spec.id}
             ):
-                return self.investigate(spec)
+                return self.investigate(spec, compare=compare)
 
         with ThreadPoolExecutor(_PIPELINES_AT_ONCE) as pool:
             return list(pool.map(traced, specs))
@@ -76,6 +89,14 @@ class Investigator:
             reason = f"This result was not saved. The store failed: {error}."
             return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
         return answer
+
+    def _learn(self, situation: Situation, answer: Answer) -> None:
+        try:
+            self.records.write(lambda store: learn_from(store, situation, answer), _LEARNING_SECONDS)
+        except StoreError as error:
+            log.warning("The baselines of %s may not have been updated: %s.", answer.pipeline, error)
+        except Exception as error:  # the verdict is made and saved, and must still be given
+            self.telemetry.report(error)
 
 
 def outcome_of(answer: Answer, settings_version: str) -> Outcome:

@@ -6,16 +6,19 @@ from datetime import datetime
 from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import URL, Connection, Table, select
+from sqlalchemy import URL, Connection, Table, func, select
 
 from rescue_app.core.evidence import CLOCK_SKEW, Evidence
-from rescue_app.core.verdict import Outcome
+from rescue_app.core.verdict import Outcome, ReviewKind
 from rescue_app.store import tables
+from rescue_app.store.baselines import BaselineStore
 from rescue_app.store.database import Database, StoreError
 
 __all__ = ["Store", "StoreError", "StoredInvestigation"]
 
 T = TypeVar("T")
+RECENT_VERDICTS = 24
+_LETTERS = {None: "h", ReviewKind.BROKEN: "b", ReviewKind.CANNOT_TELL: "u"}
 _EVIDENCE = TypeAdapter(Evidence)
 _OUTCOME = TypeAdapter(Outcome)
 
@@ -32,6 +35,7 @@ class Store:
 
     def __init__(self, url: URL) -> None:
         self._database = Database(url)
+        self.baselines = BaselineStore(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -59,6 +63,22 @@ class Store:
             latest = {"key": outcome.pipeline, "at": outcome.started_at, "value": summary}
             self._keep_newest(connection, tables.latest, [latest], outcome.evaluated_at)
             self._keep_newest(connection, tables.evidence_cache, cache, outcome.evaluated_at)
+            self._note_verdict(connection, outcome)
+
+    def _note_verdict(self, connection: Connection, outcome: Outcome) -> None:
+        letter = _LETTERS[outcome.review_kind]
+        insert = self._database.upsert(tables.recent).values(pipeline=outcome.pipeline, letters=letter)
+        letters = func.substr(insert.excluded.letters + tables.recent.c.letters, 1, RECENT_VERDICTS)
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["pipeline"], set_={"letters": letters})
+        )
+
+    def recent_verdicts(self) -> dict[str, list[ReviewKind | None]]:
+        """Newest first. None stands for Healthy."""
+        kinds = {letter: kind for kind, letter in _LETTERS.items()}
+        with self._database.transaction() as connection:
+            rows = connection.execute(select(tables.recent)).all()
+        return {row.pipeline: [kinds[letter] for letter in row.letters] for row in rows}
 
     def _keep_newest(
         self, connection: Connection, table: Table, rows: list[dict[str, object]], now: datetime

@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, inspect
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0002"
 # Not Alembic's default name, which another application in the same database may be using.
 VERSION_TABLE = "rescue_schema_version"
 _WAIT_SECONDS = 3

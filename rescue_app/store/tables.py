@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import BigInteger, Column, Dialect, Index, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import BigInteger, Column, Dialect, Double, Index, MetaData, Table, Text, TypeDecorator
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -55,4 +55,33 @@ holds = Table(
     metadata,
     Column("account", Text, primary_key=True),
     Column("until", Instant, nullable=False),
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("made_at", Instant, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("value", Text, nullable=False),
+)
+
+samples = Table(
+    "metric_samples",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("at", Instant, primary_key=True),
+    Column("series", Text, primary_key=True),
+    Column("load", Instant, nullable=False),
+    Column("value", Double, nullable=False),
+)
+
+# A letter for each of a pipeline's last verdicts, newest first, so that the board never reads history.
+recent = Table(
+    "recent_verdicts",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("letters", Text, nullable=False),
 )

@@ -6,13 +6,11 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from rescue_app.core import times
-from rescue_app.core.evidence import CLOCK_SKEW
+from rescue_app.core.evidence import CLOCK_SKEW, MAX_COUNTED_ROWS
 from rescue_app.warehouse.dialects.base import Dialect, Family
 from rescue_app.warehouse.values import NUMBER_FORMATS, Reading, iso_literal, number_literal
 
 NATIVE = (Family.INSTANT, Family.WALL_CLOCK, Family.DATE)
-# Counting stops here, so that a huge load costs no more than a large one.
-MAX_COUNTED_ROWS = 100_000
 # Text sorts by wall clock, and offsets can put a later instant up to 26 hours earlier in that order.
 _TEXT_SLACK = timedelta(days=2)
 

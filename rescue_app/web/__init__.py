@@ -6,7 +6,7 @@ from flask import Flask
 from jinja2 import FileSystemLoader, StrictUndefined
 
 from rescue_app.services.application import Application
-from rescue_app.web import api, errors, filters, pages, security
+from rescue_app.web import api, errors, filters, history, pages, security
 from rescue_app.web.context import EXTENSION
 from rescue_app.web.tracing import trace_requests
 
@@ -30,4 +30,5 @@ def create_app(application: Application) -> Flask:
     app.register_error_handler(Exception, errors.respond)
     app.register_blueprint(api.routes)
     app.register_blueprint(pages.routes)
+    app.register_blueprint(history.routes)
     return app

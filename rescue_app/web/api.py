@@ -9,6 +9,7 @@ from werkzeug.exceptions import BadRequest
 from rescue_app.core.verdict import Lapse, ReviewKind, Verdict
 from rescue_app.services.answer import PublicModel
 from rescue_app.services.board import Row
+from rescue_app.services.replay import export_text
 from rescue_app.web.context import application, find_investigation, find_pipeline, pipeline_ids
 
 routes = Blueprint("api", __name__)
@@ -19,6 +20,7 @@ class InvestigateRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     pipeline: str | None = None
+    compare: bool = True
 
 
 class PipelineStatus(PublicModel):
@@ -45,19 +47,21 @@ def json_text(text: str) -> Response:
 
 @routes.post("/api/investigate")
 def investigate() -> Response:
-    pipeline_id = _requested_pipeline()
+    asked = _read_request()
+    pipeline_id = asked.pipeline
     if pipeline_id is None:
         pipeline_id = application().settings.default_pipeline
     if pipeline_id is None:
         abort(400, f'There is no default pipeline. Send {{"pipeline": ID}} with one of: {pipeline_ids()}.')
-    return json_text(application().investigator.investigate(find_pipeline(pipeline_id)).model_dump_json())
+    answer = application().investigator.investigate(find_pipeline(pipeline_id), compare=asked.compare)
+    return json_text(answer.model_dump_json())
 
 
-def _requested_pipeline() -> str | None:
+def _read_request() -> InvestigateRequest:
     if request.args:
         abort(400, 'This route takes no query string. Send {"pipeline": ID} as the body.')
     try:
-        return InvestigateRequest.model_validate_json(request.get_data().strip() or b"{}").pipeline
+        return InvestigateRequest.model_validate_json(request.get_data().strip() or b"{}")
     except ValidationError as error:
         first = error.errors()[0]
     key = "".join(map(str, first["loc"]))[:80]
@@ -65,6 +69,7 @@ def _requested_pipeline() -> str | None:
         "json_invalid": f"The body is not valid JSON ({first.get('ctx', {}).get('error')}).",
         "extra_forbidden": f"The key {key!r} is not known.",
         "string_type": "pipeline must be a string.",
+        "bool_type": "compare must be true or false.",
     }
     raise BadRequest(causes.get(first["type"], "The body must be a JSON object.") + ' Send {"pipeline": ID}.')
 
@@ -72,6 +77,13 @@ def _requested_pipeline() -> str | None:
 @routes.get("/api/investigations/<investigation_id>")
 def stored_investigation(investigation_id: str) -> Response:
     return json_text(find_investigation(investigation_id).answer)
+
+
+@routes.get("/api/investigations/<investigation_id>/export")
+def export(investigation_id: str) -> Response:
+    response = json_text(export_text(find_investigation(investigation_id)))
+    response.headers.set("Content-Disposition", "attachment", filename=f"rescue-{investigation_id}.json")
+    return response
 
 
 @routes.get("/api/pipelines")

@@ -1,8 +1,16 @@
 """Every failure as JSON that names its cause, or as a page for someone browsing."""
 
 from flask import Response, jsonify, make_response, render_template, request
-from werkzeug.exceptions import HTTPException, InternalServerError, RequestEntityTooLarge, ServiceUnavailable
+from werkzeug.exceptions import (
+    Conflict,
+    HTTPException,
+    InternalServerError,
+    NotFound,
+    RequestEntityTooLarge,
+    ServiceUnavailable,
+)
 
+from rescue_app.core.refusal import Refused
 from rescue_app.store import StoreError
 from rescue_app.web.context import application
 
@@ -27,6 +35,8 @@ def _as_http(error: Exception) -> HTTPException:
         return RequestEntityTooLarge(f"The request's body is over {request.max_content_length} bytes.")
     if isinstance(error, HTTPException):
         return error
+    if isinstance(error, Refused):
+        return NotFound(str(error)) if request.method == "GET" else Conflict(str(error))
     if isinstance(error, StoreError):
         return ServiceUnavailable(f"The store failed: {error}.")
     application().telemetry.report(error)

@@ -6,6 +6,7 @@ from jinja2 import Environment
 from markupsafe import Markup, escape
 
 from rescue_app.core import words
+from rescue_app.web.charts import strip_paths
 
 
 def _with_code(text: str) -> Markup:
@@ -14,5 +15,12 @@ def _with_code(text: str) -> Markup:
 
 
 def install(environment: Environment) -> None:
-    environment.filters.update(ago=words.ago, moment=words.moment, counted=words.count, with_code=_with_code)
+    environment.filters.update(
+        ago=words.ago,
+        moment=words.moment,
+        counted=words.count,
+        listed=words.listed,
+        with_code=_with_code,
+        strip_paths=strip_paths,
+    )
     environment.globals["panels"] = []  # templates that an embedding program adds above every page

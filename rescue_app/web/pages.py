@@ -11,8 +11,10 @@ from rescue_app.web.views import InvestigationView
 
 routes = Blueprint("pages", __name__)
 
+_STRIP_CELLS = 40
 
-@routes.context_processor
+
+@routes.app_context_processor
 def deadline() -> dict[str, float]:
     settings = application().settings
     longest = max([settings.deadline, *(warehouse.deadline for warehouse in settings.warehouses.values())])
@@ -49,5 +51,8 @@ def investigation(investigation_id: str) -> str:
 
 def _show(answer: Answer, current: Standing) -> str:
     app = application()
-    view = InvestigationView(answer, current, app.settings.pipelines.get(answer.pipeline))
+    history = (
+        app.records.read(lambda store: store.history(answer.pipeline, _STRIP_CELLS)) if answer.saved else []
+    )
+    view = InvestigationView(answer, current, app.settings.pipelines.get(answer.pipeline), history)
     return render_template("investigation.html", view=view, answer=answer, now=app.clock())

@@ -7,8 +7,9 @@ from rescue_app.core.checks import NOT_LIVE, Check, Status
 from rescue_app.core.evidence import CONNECTION
 from rescue_app.core.path import Step
 from rescue_app.core.spec import PipelineSpec
-from rescue_app.core.verdict import Standing
+from rescue_app.core.verdict import Outcome, Standing
 from rescue_app.services.answer import Answer, EvidenceView
+from rescue_app.web.charts import BandChart, band_chart
 
 _STEPS_SHOWN = 4
 _TROUBLE_FIRST = {Status.FAIL: 0, Status.UNKNOWN: 1, Status.PASS: 2}
@@ -38,6 +39,18 @@ class InvestigationView:
     answer: Answer
     standing: Standing
     spec: PipelineSpec | None  # today's rules, unless the pipeline has been removed
+    history: list[Outcome]  # newest first
+
+    @property
+    def previous(self) -> Outcome | None:
+        earlier = (each for each in self.history if each.started_at < self.answer.started_at)
+        return next(earlier, None) if any(each.id == self.answer.id for each in self.history) else None
+
+    @property
+    def charts(self) -> list[BandChart]:
+        """The unusual first."""
+        measures = sorted(self.answer.comparison.measures, key=lambda measure: measure.risk is None)
+        return list(filter(None, map(band_chart, measures)))
 
     @property
     def stages(self) -> list[Stage]:

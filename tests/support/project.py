@@ -66,10 +66,17 @@ class Project(ExitStack):
             self.restart()
         return self._client
 
-    def investigate(self, pipeline="orders"):
-        reply = self.client.post("/api/investigate", json={"pipeline": pipeline})
+    def investigate(self, pipeline="orders", **options):
+        reply = self.client.post("/api/investigate", json={"pipeline": pipeline, **options})
         assert reply.status_code == 200, reply.text
         return Result(reply.json)
+
+    def investigate_at(self, now, *, rows=100, loaded=timedelta(minutes=10), **connection):
+        """With a sync five minutes before `now`, and a last load of `rows` rows, `loaded` before it."""
+        self.frozen = now
+        self.fivetran.set(**{"succeeded_at": now - timedelta(minutes=5)} | connection)
+        self.database.table("orders", *[now - loaded] * rows)
+        return self.investigate()
 
     def status(self, pipeline="orders"):
         return next(
@@ -104,3 +111,13 @@ class Result(dict):
         found = [c for c in self["checks"] if c["id"] == check_id and subject in (None, c["subject"])]
         assert len(found) <= 1
         return found[0] if found else None
+
+    def baseline(self, kind):
+        return next(each for each in self["comparison"]["baselines"] if each["kind"] == kind)
+
+    def measure(self, metric):
+        return next(each for each in self["comparison"]["measures"] if each["metric"] == metric)
+
+    @property
+    def differences(self):
+        return {each["path"]: each for each in self["comparison"]["differences"]}

@@ -106,7 +106,9 @@ def peer_page(body: bytes, redact: Redactor) -> tuple[list[Peer], str | None]:
     peers = []
     for item in page.items:
         facts = _facts(item, redact.line(item.id, 80), redact)
-        peers.append(Peer(facts.id, facts.service, facts.destination, facts.is_paused, facts.is_failing))
+        peers.append(
+            Peer(facts.id, facts.service, facts.destination, facts.is_paused, facts.is_failing, facts.state)
+        )
     return peers, page.next_cursor
 
 

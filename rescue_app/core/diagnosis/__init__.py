@@ -1,11 +1,13 @@
-"""From checks to ranked causes. Where the evidence cannot separate causes, all are listed."""
+"""From checks and differences to ranked causes. Where the evidence cannot separate causes, all are listed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rescue_app.core import words
+from rescue_app.core.baselines.differences import Difference
 from rescue_app.core.checks import Check, Situation
 from rescue_app.core.diagnosis.catalogue import CAUSES, Cause, Certainty, Issue, Stage
+from rescue_app.core.diagnosis.citations import cite
 from rescue_app.core.diagnosis.connector import diagnose_connector
 from rescue_app.core.diagnosis.notes import Notes, RuledOut, Suspicion
 from rescue_app.core.diagnosis.tables import TableDiagnosis
@@ -20,7 +22,7 @@ class Diagnosis:
     ruled_out: tuple[RuledOut, ...]
 
 
-def diagnose(situation: Situation, checks: Sequence[Check]) -> Diagnosis:
+def diagnose(situation: Situation, checks: Sequence[Check], differences: Sequence[Difference]) -> Diagnosis:
     connector = {check.id: check for check in checks if check.evidence == CONNECTION}
     tables: dict[str, dict[str, Check]] = {table.name: {} for table in situation.spec.tables}
     for check in checks:
@@ -30,11 +32,11 @@ def diagnose(situation: Situation, checks: Sequence[Check]) -> Diagnosis:
     notes = Notes()
     if connector:
         diagnose_connector(situation, connector, notes)
-    table_diagnosis = TableDiagnosis(situation, connector, tables, notes)
+    table_diagnosis = TableDiagnosis(situation, connector, tables, differences, notes)
     for table in situation.spec.tables:
         table_diagnosis.diagnose(table)
 
-    causes = _ranked(notes.suspicions)
+    causes = tuple(cite(cause, differences) for cause in _ranked(notes.suspicions))
     if decide(checks) is Verdict.HEALTHY:
         return Diagnosis(Issue.NONE, causes, ())
     if connector and decide(connector.values()) is not Verdict.HEALTHY:

@@ -180,3 +180,4 @@ class Cause:
     next_check: str
     checks: tuple[str, ...]  # the checks it rests on, as "id:subject"
     advisory: bool = False  # no required check rests on it
+    differences: tuple[str, ...] = ()  # those that bear on it, each citing its baseline's version

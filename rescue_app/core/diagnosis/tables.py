@@ -4,8 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from rescue_app.core import times, words
+from rescue_app.core.baselines.differences import Difference
+from rescue_app.core.baselines.measures import load_gap
+from rescue_app.core.baselines.model import Confidence
+from rescue_app.core.baselines.volume import COLLAPSED, NO_BASELINE
 from rescue_app.core.checks import NOT_LIVE, Check, Situation
 from rescue_app.core.diagnosis.catalogue import Certainty, Stage
+from rescue_app.core.diagnosis.citations import RETARGETED
 from rescue_app.core.diagnosis.notes import Notes
 from rescue_app.core.evidence import CONNECTION, ColumnFacts, ConnectionFacts
 from rescue_app.core.freshness import BAD_TIME, GONE, STALE
@@ -18,6 +23,7 @@ _MARGIN = timedelta(minutes=10)
 _DIRECT = {
     NOT_LIVE: ("cannot_observe", Stage.MEASUREMENT),
     "no_value": ("cannot_observe", Stage.MEASUREMENT),
+    NO_BASELINE: ("cannot_observe", Stage.MEASUREMENT),
     BAD_TIME: ("bad_time_column", Stage.MEASUREMENT),
     GONE: ("table_emptied", Stage.LOAD),
     "rule_broken": ("data_quality", Stage.QUALITY),
@@ -30,6 +36,7 @@ class TableDiagnosis:
         situation: Situation,
         connector: Mapping[str, Check],
         tables: Mapping[str, Mapping[str, Check]],
+        differences: Sequence[Difference],
         notes: Notes,
     ) -> None:
         self._situation, self._tables, self._notes = situation, tables, notes
@@ -39,6 +46,7 @@ class TableDiagnosis:
         self._synced_at: datetime | None = facts.succeeded_at if facts and working else None
         # While syncs fail or cannot be seen, a stale table is no evidence against anything else.
         self._loader_cleared = not connector or self._synced_at is not None
+        self._retargeted = any(d.path in RETARGETED and not d.allowed for d in differences)
 
     def diagnose(self, table: TableSpec) -> None:
         checks = self._tables[table.name]
@@ -49,6 +57,9 @@ class TableDiagnosis:
 
         freshness, event, selection = checks["freshness"], checks.get("event"), checks.get("table_selection")
         stale = freshness.code == STALE
+        if not stale and (volume := checks.get("volume")) and volume.code == COLLAPSED:
+            # Not confirmed: a small load can also be a slow hour at the source.
+            self._suspect("partial_load", Certainty.LIKELY, volume.reason, volume)
         if selection and selection.failed:
             affected = self._with_dependants(table) if freshness.failed else []
             self._suspect("table_deselected", Certainty.CONFIRMED, selection.reason, selection, *affected)
@@ -124,11 +135,17 @@ class TableDiagnosis:
         else:
             syncs = " although syncs succeed" if self._synced_at else ""
             self._silent_source(table, f"{age}{syncs}. We have not seen its source.", late, seen=False)
-            self._suspect(
-                "not_landing", Certainty.POSSIBLE, f"The source of {table.name} may have newer rows.", *late
-            )
-            summary = f"Recent loads of {table.name} may have brought only part of their rows."
-            self._suspect("partial_load", Certainty.POSSIBLE, summary, *late)
+            if self._retargeted:
+                summary = f"{age}, and the connection now writes somewhere else than it did."
+                self._suspect("not_landing", Certainty.LIKELY, summary, *late)
+            else:
+                summary = f"The source of {table.name} may have newer rows."
+                self._suspect("not_landing", Certainty.POSSIBLE, summary, *late)
+            if (volume := checks.get("volume")) and volume.failed:
+                self._suspect("partial_load", Certainty.LIKELY, f"{age}. {volume.reason}", *late, volume)
+            else:
+                summary = f"Recent loads of {table.name} may have brought only part of their rows."
+                self._suspect("partial_load", Certainty.POSSIBLE, summary, *late)
         if self._synced_at and not selection:
             summary = f"We could not see whether the connector still syncs {table.name}."
             self._suspect("table_deselected", Certainty.POSSIBLE, summary, *late)
@@ -141,9 +158,19 @@ class TableDiagnosis:
                 "upstream_stopped", Certainty.CONFIRMED if seen else Certainty.POSSIBLE, summary, *checks
             )
             return
-        self._suspect("upstream_stopped", Certainty.LIKELY if seen else Certainty.POSSIBLE, summary, *checks)
-        unknown = f"There is too little history to say whether this gap is normal for {table.name}."
-        self._suspect("quiet_source", Certainty.POSSIBLE, unknown, *checks)
+        gap = load_gap(self._situation, table)
+        stopped = Certainty.LIKELY if seen else Certainty.POSSIBLE
+        if gap is None or gap.band is None:
+            unknown = f"We cannot say whether this gap is normal for {table.name}. {gap.note if gap else ''}"
+            self._suspect("quiet_source", Certainty.POSSIBLE, unknown.strip(), *checks)
+        elif gap.risk is None:
+            stopped = Certainty.POSSIBLE
+            self._suspect("quiet_source", Certainty.LIKELY, f"{summary} {gap.note}", *checks)
+        else:
+            if seen and gap.band.confidence is not Confidence.LOW:
+                stopped = Certainty.CONFIRMED
+            self._notes.rule_out("quiet_source", f"{table.name} has been silent for {gap.shown}. {gap.note}")
+        self._suspect("upstream_stopped", stopped, summary, *checks)
 
     def _waits_for_next_sync(self, table: TableSpec, loaded: times.Interval | None) -> bool:
         limit, synced = table.freshness.limit, self._synced_at

@@ -1,0 +1,77 @@
+"""`rescue replay`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from rescue_app.cli.options import CouldNotRun
+from rescue_app.config import load_rules
+from rescue_app.core import words
+from rescue_app.core.checks import Check
+from rescue_app.core.judgement import RULE_VERSION
+from rescue_app.redaction import Redactor
+from rescue_app.services import contrast
+from rescue_app.services import replay as replaying
+
+_plain = Redactor(()).line  # an export may come from anyone
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--config", type=click.Path(path_type=Path), help="Judge the old evidence by this file's rules."
+)
+def replay(file: Path, config: Path | None) -> None:
+    """Judge an exported investigation again, offline. Exit 0 if the result is the same, 1 if not."""
+    rules = load_rules(config) if config else None
+    try:
+        result = replaying.replay(file, rules)
+    except replaying.Unreadable as error:
+        raise CouldNotRun(f"{file}: {_plain(error, 500)}") from None
+    before, after = result.export.result, result.answer
+    parts = contrast.differing_parts(before, after)
+    if config:  # New rules always bring a new version and new wording. What counts is what they decide.
+        turned = any(pair.turned for pair in contrast.check_pairs(before, after))
+        verdict_moved = before.decision.pipeline_status != after.decision.pipeline_status
+        parts = [part for part in parts if part != "specVersion"] if turned or verdict_moved else []
+
+    for line in _preamble(result, config):
+        click.echo(_plain(line, 500))
+    if not parts:
+        click.echo(
+            f"Same result: {after.decision.pipeline_status}, {words.count(len(after.checks), 'check')}."
+        )
+        return
+    click.echo(f"Different result, in: {', '.join(parts)}.")
+    for name, old, new in _changes(result):
+        click.echo(f"\n  {_plain(name)}\n    was  {_plain(old, 800)}\n    now  {_plain(new, 800)}")
+    sys.exit(1)
+
+
+def _preamble(result: replaying.Replay, config: Path | None) -> Iterator[str]:
+    export = result.export
+    yield f"Replay of {export.spec.id} as of {words.moment(export.evaluated_at)}. It says nothing about now."
+    if config:
+        yield f"Old evidence judged by new rules: {config} (spec {result.answer.spec_version})."
+    if export.rule_version != RULE_VERSION:
+        yield f"It was judged by rule version {export.rule_version}; this release has {RULE_VERSION}."
+
+
+def _changes(result: replaying.Replay) -> Iterator[tuple[str, str, str]]:
+    before, after = result.export.result, result.answer
+    for field in contrast.headline_pairs(before, after):
+        if field.before != field.after:
+            yield field.name, field.before, field.after
+    for pair in contrast.check_pairs(before, after):
+        if pair.before != pair.after:
+            yield f"{pair.check.id} of {pair.check.subject}", _check(pair.before), _check(pair.after)
+
+
+def _check(check: Check | None) -> str:
+    if check is None:
+        return "no such check"
+    return (
+        f"{check.status} ({check.mode.lower()}): {check.observed}; expected {check.expected}. {check.reason}"
+    )

@@ -1,0 +1,66 @@
+"""What a person can do to a baseline. Each choice adds a version, so none loses an earlier one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from rescue_app.core.baselines import learning, sections
+from rescue_app.core.baselines.model import (
+    AUTOMATIC_LIFE,
+    CONFIRMED_LIFE,
+    Baseline,
+    Confidence,
+    Kind,
+    Origin,
+    Sample,
+)
+from rescue_app.core.baselines.upkeep import confidence_of
+from rescue_app.core.checks import Situation
+from rescue_app.core.refusal import Refused
+
+CHOOSABLE = (Kind.CONFIGURATION, Kind.METRICS)
+
+
+def accept_configuration(situation: Situation, now: datetime) -> Baseline:
+    live = sections.configuration(situation)
+    if not live:
+        raise Refused("There is no live evidence of the configuration to accept.")
+    older = (situation.baselines.newest(kind) for kind in (Kind.CONFIGURATION, Kind.SNAPSHOT))
+    unread = {name: values for each in filter(None, older) for name, values in each.sections.items()}
+    unread.pop(sections.STATE, None)
+    baseline = _confirmed(situation, Kind.CONFIGURATION, Confidence.HIGH, now)
+    return replace(baseline, sections=sections.overlay(unread, live, situation.spec))
+
+
+def accept_metrics(situation: Situation, samples: Mapping[str, Sequence[Sample]], now: datetime) -> Baseline:
+    old, rules = situation.baselines.newest(Kind.METRICS), situation.spec.comparison
+    known = old.band_index if old else {}
+    bands = dict(known)
+    for series in samples.values():
+        bands |= learning.learn(series, known, rules) | learning.follow(series, known, rules.timezone)
+    if not bands:
+        raise Refused("There is too little history to accept. Normal is learnt as loads arrive.")
+    ordered = tuple(bands[key] for key in sorted(bands))
+    return replace(_confirmed(situation, Kind.METRICS, confidence_of(ordered), now), bands=ordered)
+
+
+def copy(earlier: Baseline, version: int, origin: Origin, now: datetime) -> Baseline:
+    life = CONFIRMED_LIFE if origin is Origin.CONFIRMED else AUTOMATIC_LIFE
+    return replace(
+        earlier,
+        version=version,
+        made_at=now,
+        expires_at=now + life,
+        checked_at=now,
+        origin=origin,
+        drifted=(),
+        renewed_at=None,
+        copy_of=earlier.version,
+    )
+
+
+def _confirmed(situation: Situation, kind: Kind, confidence: Confidence, now: datetime) -> Baseline:
+    version = situation.baselines.next_version(kind)
+    return Baseline(
+        kind, situation.spec.id, version, now, now + CONFIRMED_LIFE, now, Origin.CONFIRMED, confidence
+    )

@@ -1,0 +1,109 @@
+"""How live values differ from one baseline's, and how much each difference matters."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from rescue_app.core.baselines import measures
+from rescue_app.core.baselines.measures import Measure
+from rescue_app.core.baselines.model import Baseline, Kind, Metric, Sections
+from rescue_app.core.baselines.sections import COLUMNS, RULES
+from rescue_app.core.evidence import SELECTION, SelectionFacts
+from rescue_app.core.spec import PipelineSpec, Risk
+
+Change = Literal["added", "removed", "changed"]
+
+# Loaders add and drop these as they please.
+_HARMLESS = ("columns.*._fivetran_*",)
+_HIGH_RISK = (
+    "connection.id",
+    "connection.service",
+    "connection.schema",
+    "connection.destination",
+    "state.setup_state",
+    "state.paused",
+    "state.last_sync",
+    "state.tasks",
+)
+
+
+@dataclass(frozen=True)
+class Difference:
+    change: Change
+    path: str
+    old: str | None
+    new: str | None
+    risk: Risk
+    allowed: bool
+    table: str | None  # the configured table that it concerns
+    baseline: Kind
+    version: int
+    since_healthy: bool = False  # it also differs from the last healthy snapshot
+
+    @property
+    def citation(self) -> str:
+        what = f"changed from {self.old} to {self.new}" if self.change == "changed" else f"was {self.change}"
+        if self.baseline in (Kind.METRICS, Kind.PEERS):
+            what = f"is {self.new}; {'peers show' if self.baseline is Kind.PEERS else 'normal is'} {self.old}"
+        return f"{self.path} {what} ({self.baseline} v{self.version})"
+
+
+def from_sections(spec: PipelineSpec, baseline: Baseline, live: Sections) -> Iterator[Difference]:
+    for section, old in baseline.sections.items():
+        if section not in live:
+            continue
+        new = live[section]
+        head, _, of_table = section.partition(".")
+        if head == COLUMNS and old and not new:
+            yield _graded(spec, baseline, section, f"{len(old)} columns", None, Risk.HIGH, of_table)
+            continue
+        # Peers say nothing about a value on which they disagree.
+        for name in old if baseline.kind is Kind.PEERS else {**old, **new}:
+            if old.get(name) != new.get(name):
+                path = f"{section}.{name}"
+                table = of_table or _table_of(spec, section, name, {**old, **new})
+                risk = _risk(path, table, old.get(name), new.get(name))
+                yield _graded(spec, baseline, path, old.get(name), new.get(name), risk, table)
+
+
+def from_measure(spec: PipelineSpec, baseline: Baseline, measure: Measure) -> Iterator[Difference]:
+    if measure.band and measure.risk:
+        table = None if measure.metric is Metric.SYNC_LAG else measure.subject
+        path, normal = measures.path_of(measure.series), measures.normal(measure.metric, measure.band)
+        yield _graded(spec, baseline, path, normal, measure.shown, measure.risk, table)
+
+
+def _table_of(spec: PipelineSpec, section: str, name: str, names: Mapping[str, str]) -> str | None:
+    if section == SELECTION:
+        only_this = SelectionFacts({each: each == name for each in names})
+        candidates = (table.name for table in spec.tables if SelectionFacts({name: True}).selects(table.name))
+        return next((table for table in candidates if only_this.selects(table)), None)
+    return name if section == RULES else None
+
+
+def _risk(path: str, table: str | None, old: str | None, new: str | None) -> Risk:
+    if path.startswith(f"{COLUMNS}."):
+        return Risk.LOW if old is None else Risk.HIGH if new is None else Risk.MEDIUM
+    if path.startswith(f"{SELECTION}."):
+        return Risk.HIGH if table and new != "enabled" else Risk.LOW
+    return Risk.HIGH if path in _HIGH_RISK else Risk.MEDIUM
+
+
+def _graded(
+    spec: PipelineSpec,
+    baseline: Baseline,
+    path: str,
+    old: str | None,
+    new: str | None,
+    risk: Risk,
+    table: str | None,
+) -> Difference:
+    def matches(pattern: str) -> bool:
+        return fnmatchcase(path.lower(), pattern.lower())
+
+    rules = spec.comparison
+    risk = next((level for pattern, level in rules.risk if matches(pattern)), risk)
+    change: Change = "added" if old is None else "removed" if new is None else "changed"
+    allowed = any(map(matches, (*_HARMLESS, *rules.allow)))
+    return Difference(change, path, old, new, risk, allowed, table, baseline.kind, baseline.version)

@@ -1,0 +1,134 @@
+"""Today's numbers, each beside its normal band. Only live evidence is measured."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from rescue_app.core import times, words
+from rescue_app.core.baselines.model import Band, Kind, Metric
+from rescue_app.core.baselines.slots import slot_of
+from rescue_app.core.checks import Situation
+from rescue_app.core.evidence import CONNECTION, MAX_COUNTED_ROWS, ColumnFacts, ConnectionFacts
+from rescue_app.core.spec import ComparisonRules, Risk, TableSpec, digest
+
+
+@dataclass(frozen=True)
+class Measure:
+    metric: Metric
+    subject: str
+    series: str
+    slot: str
+    value: float
+    load: datetime  # the newest load or sync
+    unfinished: bool  # the load may still be growing
+    band: Band | None
+    risk: Risk | None  # None inside the band, or with no band
+    note: str  # what is normal, or why there is nothing to compare with
+
+    @property
+    def shown(self) -> str:
+        return show(self.metric, self.value)
+
+    @property
+    def collapsed(self) -> bool:
+        return self.risk is Risk.HIGH and self.band is not None and self.value < self.band.low
+
+
+def path_of(series: str) -> str:
+    return series.rpartition("@")[0]
+
+
+def show(metric: Metric, value: float) -> str:
+    if metric is not Metric.VOLUME:
+        return words.duration(timedelta(seconds=value))
+    return (
+        f"{MAX_COUNTED_ROWS:,} rows or more"
+        if value >= MAX_COUNTED_ROWS
+        else words.count(round(value), "row")
+    )
+
+
+def normal(metric: Metric, band: Band) -> str:
+    high = show(metric, band.high)
+    return f"{round(band.low):,} to {high}" if metric is Metric.VOLUME else f"up to {high}"
+
+
+def risk_of(value: float, band: Band, rules: ComparisonRules) -> Risk | None:
+    if not band.side(value):
+        return None
+    usual = band.median if Metric.of(band.series) is Metric.VOLUME else band.high
+    factor = max(value, usual) / max(min(value, usual), 1)
+    return Risk.HIGH if factor >= rules.high_at else Risk.MEDIUM if factor >= rules.medium_at else Risk.LOW
+
+
+def measures(situation: Situation) -> Iterator[Measure]:
+    connection, facts = situation.spec.connection, situation.live(CONNECTION, ConnectionFacts)
+    if connection and facts and facts.succeeded_at:
+        yield _wait(situation, Metric.SYNC_LAG, connection.id, connection.kind, facts.succeeded_at)
+    for table in situation.spec.tables:
+        yield from filter(None, (volume(situation, table), load_gap(situation, table)))
+
+
+def volume(situation: Situation, table: TableSpec) -> Measure | None:
+    probe = table.freshness.probe
+    facts = situation.live(probe.key, ColumnFacts)
+    if not table.volume or not facts or not facts.newest or facts.load_rows is None:
+        return None
+    loaded = times.nominal(facts.newest, probe.timezone)
+    connection = situation.live(CONNECTION, ConnectionFacts)
+    mid_sync = bool(
+        connection and connection.sync_state == "syncing" and loaded >= (connection.succeeded_at or loaded)
+    )
+    mid_day = facts.newest.whole_day and situation.now < loaded + times.DAY
+    identity = digest([probe.warehouse, probe.column, probe.load_window])
+    return _measure(
+        situation,
+        Metric.VOLUME,
+        table.name,
+        identity,
+        facts.load_rows,
+        loaded,
+        unfinished=mid_sync or mid_day,
+    )
+
+
+def load_gap(situation: Situation, table: TableSpec) -> Measure | None:
+    probe = table.freshness.probe
+    facts = situation.live(probe.key, ColumnFacts)
+    if not facts or not facts.newest:
+        return None
+    loaded = times.nominal(facts.newest, probe.timezone)
+    return _wait(situation, Metric.LOAD_GAP, table.name, digest([probe.warehouse, probe.column]), loaded)
+
+
+def _wait(situation: Situation, metric: Metric, subject: str, identity: str, since: datetime) -> Measure:
+    # The silence so far, not the distance between two loads we saw: we may have missed those in between.
+    seconds = max(round((situation.now - since).total_seconds()), 0)
+    return _measure(situation, metric, subject, identity, seconds, since)
+
+
+def _measure(
+    situation: Situation,
+    metric: Metric,
+    subject: str,
+    identity: str,
+    value: float,
+    load: datetime,
+    *,
+    unfinished: bool = False,
+) -> Measure:
+    """`identity` starts a new series when the same name comes to measure something else."""
+    rules, baselines, now = situation.spec.comparison, situation.baselines, situation.now
+    series = f"{metric}.{subject}@{identity}"
+    slot = slot_of(load if metric is Metric.VOLUME else now, rules.timezone)
+    baseline = baselines.usable(Kind.METRICS, now)
+    band = baseline.band_index.get((series, slot)) if baseline else None
+    risk = None
+    if baseline is None or band is None:
+        note = baselines.fault(Kind.METRICS, now) or f"Too little history for {slot}."
+    elif unfinished and value < band.low:
+        note = "The load may still be growing, so it is not compared yet."
+    else:
+        risk = risk_of(value, band, rules)
+        note = f"Normal on {slot} is {normal(metric, band)} ({baseline.label}, {band.confidence} confidence)."
+    return Measure(metric, subject, series, slot, value, load, unfinished, band, risk, note)

@@ -1,0 +1,80 @@
+"""A pipeline's settings and state as text that can be compared. Only live evidence is described."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from rescue_app.core import schedules
+from rescue_app.core.baselines.model import Baseline, Confidence, Kind, Origin, Sections
+from rescue_app.core.checks import Situation
+from rescue_app.core.evidence import (
+    CONNECTION,
+    PEERS,
+    SELECTION,
+    ColumnFacts,
+    ColumnState,
+    ConnectionFacts,
+    PeerFacts,
+    SelectionFacts,
+)
+from rescue_app.core.freshness import expectation
+from rescue_app.core.spec import PipelineSpec
+
+STATE, RULES, COLUMNS = "state", "rules", "columns"
+
+
+def configuration(situation: Situation) -> dict[str, Mapping[str, str]]:
+    sections: dict[str, Mapping[str, str]] = {}
+    if facts := situation.live(CONNECTION, ConnectionFacts):
+        settings = {
+            "id": facts.id,
+            "schedule": schedules.describe(facts.schedule),
+            "service": facts.service,
+            "schema": facts.schema,
+            "destination": facts.destination,
+        }
+        sections[CONNECTION] = {name: value for name, value in settings.items() if value}
+    if selection := situation.live(SELECTION, SelectionFacts):
+        sections[SELECTION] = {
+            name: "enabled" if on else "disabled" for name, on in selection.enabled.items()
+        }
+    for table in situation.spec.tables:
+        found = situation.live(table.freshness.probe.key, ColumnFacts)
+        if found and (found.columns or found.state is ColumnState.NO_TABLE):
+            sections[f"{COLUMNS}.{table.name}"] = {name: kind or "any" for name, kind in found.columns}
+    return sections
+
+
+def snapshot(situation: Situation) -> dict[str, Mapping[str, str]]:
+    sections = configuration(situation)
+    sections[RULES] = {table.name: expectation(table.freshness) for table in situation.spec.tables}
+    if facts := situation.live(CONNECTION, ConnectionFacts):
+        sections[STATE] = facts.state
+    return sections
+
+
+def overlay(old: Sections, new: Sections, spec: PipelineSpec) -> dict[str, Mapping[str, str]]:
+    """What was not read this time keeps its old value, unless it has left the pipeline."""
+    current = {f"{COLUMNS}.{table.name}" for table in spec.tables}
+    current |= {CONNECTION, SELECTION, STATE} if spec.connection else set()
+    return {name: values for name, values in old.items() if name in current} | dict(new)
+
+
+def peer_baseline(situation: Situation) -> Baseline | None:
+    """The state that most active peers share, as of now. It is never stored."""
+    found, facts = situation.live(PEERS, PeerFacts), situation.live(CONNECTION, ConnectionFacts)
+    peers = [peer for peer in found.peers if not peer.paused] if found else []
+    if not peers or facts is None:
+        return None
+    votes = Counter(item for peer in peers for item in peer.state.items())
+    shared = {name: value for (name, value), count in votes.items() if count * 2 > len(peers)}
+    return Baseline(
+        kind=Kind.PEERS,
+        resource=f"destination {facts.destination} or service {facts.service}",
+        version=1,
+        made_at=situation.now,
+        expires_at=situation.now + situation.spec.verdict_ttl,
+        checked_at=situation.now,
+        origin=Origin.AUTOMATIC,
+        confidence=Confidence.HIGH if len(peers) > 4 else Confidence.MEDIUM if peers[1:] else Confidence.LOW,
+        sections={STATE: shared},
+    )

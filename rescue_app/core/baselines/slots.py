@@ -1,0 +1,19 @@
+"""Like is compared with like: four blocks of the day, weekdays apart from weekends."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+_HOURS = 6
+
+
+def slot_of(when: datetime, zone: str) -> str:
+    local = when.astimezone(ZoneInfo(zone))
+    start = local.hour - local.hour % _HOURS
+    days = "weekends" if local.weekday() >= 5 else "weekdays"
+    return f"{days} {start:02}:00 to {start + _HOURS:02}:00 {zone}"
+
+
+def slot_start(when: datetime, zone: str) -> datetime:
+    local = when.astimezone(ZoneInfo(zone))
+    start = local.replace(hour=local.hour - local.hour % _HOURS, minute=0, second=0, microsecond=0, fold=0)
+    return start.astimezone(UTC)

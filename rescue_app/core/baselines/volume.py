@@ -1,0 +1,38 @@
+"""The one check that rests on a baseline: has the last load collapsed?"""
+
+from collections.abc import Iterator
+
+from rescue_app.core.baselines import measures
+from rescue_app.core.baselines.model import Kind
+from rescue_app.core.checks import Check, Finding, Situation, Status, Subject
+from rescue_app.core.evidence import ColumnFacts
+from rescue_app.core.spec import TableSpec
+
+COLLAPSED = "collapsed"
+NO_BASELINE = "no_baseline"
+_EXPECTED = "not far below normal"
+
+
+def volume_check(situation: Situation, table: TableSpec) -> Iterator[Check]:
+    """An advisory check is left out until there is something to compare; a required one is UNKNOWN."""
+    if rule := table.volume:
+        key = table.freshness.probe.key
+        subject = Subject("volume", "Load volume", table.name, key, rule.severity, rule.mode)
+        check = situation.check(subject, ColumnFacts, lambda _: _judge(situation, table), _EXPECTED)
+        if check.required or check.status is not Status.UNKNOWN:
+            yield check
+
+
+def _judge(situation: Situation, table: TableSpec) -> Finding:
+    measure = measures.volume(situation, table)
+    if measure is None:
+        reason = f"The last load of {table.name} could not be counted."
+        return Finding(Status.UNKNOWN, _EXPECTED, "not counted", reason, "no_value")
+    band, baseline = measure.band, situation.baselines.usable(Kind.METRICS, situation.now)
+    reason = f"The last load of {table.name} brought {measure.shown}. {measure.note}"
+    if band is None or baseline is None or (measure.unfinished and measure.value < band.low):
+        return Finding(Status.UNKNOWN, _EXPECTED, measure.shown, reason, NO_BASELINE)
+    expected = f"not far below {measures.normal(measure.metric, band)}"
+    if measure.collapsed:
+        return Finding(Status.FAIL, expected, measure.shown, reason, COLLAPSED, measure.load)
+    return Finding(Status.PASS, expected, measure.shown, reason, turns_at=baseline.expires_at)

@@ -1,0 +1,75 @@
+"""A person accepts a baseline, goes back to an earlier one, or lets it learn again."""
+
+from dataclasses import dataclass, replace
+
+from rescue_app.core.baselines import choices, learning
+from rescue_app.core.baselines.measures import measures
+from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin
+from rescue_app.core.refusal import Refused
+from rescue_app.services.baseline_learning import SAMPLE_LIFE
+from rescue_app.services.board import Board
+from rescue_app.services.inputs import Inputs
+from rescue_app.services.records import Records
+from rescue_app.sources import Clock
+from rescue_app.store import StoredInvestigation
+
+
+@dataclass(frozen=True)
+class BaselineChoices:
+    """Each method raises Refused or StoreError."""
+
+    records: Records
+    board: Board
+    clock: Clock
+
+    def versions(self, pipeline: str) -> list[Baseline]:
+        return self.records.read(lambda store: store.baselines.versions(pipeline))
+
+    def find(self, pipeline: str, kind: Kind, version: int | None) -> Baseline:
+        """With no version, the newest."""
+        known = {each.version: each for each in self.versions(pipeline) if each.kind is kind}
+        if not known:
+            raise Refused(f"{pipeline} has no {kind} baseline.")
+        if version is not None and version not in known:
+            kept = ", ".join(map(str, sorted(known)))
+            raise Refused(f"{pipeline} has no {kind} v{version}. The kept versions are: {kept}.")
+        return known[version or max(known)]
+
+    def accept(self, seen: StoredInvestigation, kind: Kind) -> Baseline:
+        """Make what one investigation saw the normal. It must still speak for its pipeline."""
+        if self.board.standing_of(seen.outcome).lapse:
+            raise Refused("That investigation no longer says how things are. Investigate again, then accept.")
+        pipeline, now = seen.outcome.pipeline, self.clock()
+        situation = replace(
+            Inputs.model_validate_json(seen.inputs).situation, baselines=self._newest(pipeline)
+        )
+        if kind is Kind.CONFIGURATION:
+            return self._add(choices.accept_configuration(situation, now))
+        series = [measure.series for measure in measures(situation)]
+        if not series:
+            raise Refused("There is no live number to accept.")
+        samples = self.records.read(
+            lambda store: store.baselines.samples(pipeline, series, now - SAMPLE_LIFE)
+        )
+        return self._add(choices.accept_metrics(situation, learning.by_series(samples), now))
+
+    def restore(self, pipeline: str, kind: Kind, version: int) -> Baseline:
+        return self._copy(self.find(pipeline, kind, version), Origin.CONFIRMED)
+
+    def release(self, pipeline: str, kind: Kind) -> Baseline:
+        current = self._newest(pipeline).newest(kind)
+        if current is None or current.origin is not Origin.CONFIRMED:
+            raise Refused(f"The {kind} baseline of {pipeline} is not a confirmed one.")
+        return self._copy(current, Origin.AUTOMATIC)
+
+    def _newest(self, pipeline: str) -> Baselines:
+        return self.records.read(lambda store: store.baselines.newest(pipeline))
+
+    def _copy(self, earlier: Baseline, origin: Origin) -> Baseline:
+        version = self._newest(earlier.resource).next_version(earlier.kind)
+        return self._add(choices.copy(earlier, version, origin, self.clock()))
+
+    def _add(self, baseline: Baseline) -> Baseline:
+        if not self.records.write(lambda store: store.baselines.put([baseline])):
+            raise Refused("The baseline changed at the same moment. Look at it again.")
+        return baseline

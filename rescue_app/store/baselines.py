@@ -1,0 +1,111 @@
+"""Baselines, version by version, and the samples that metrics are learnt from."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import bindparam, func, select
+
+from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin, Sample
+from rescue_app.store import tables
+from rescue_app.store.database import Database
+
+AUTOMATIC_VERSIONS_KEPT = 50
+_BASELINE = TypeAdapter(Baseline)
+_versions, _samples = tables.baselines, tables.samples
+
+
+class BaselineStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def newest(self, pipeline: str) -> Baselines:
+        own = _versions.c.pipeline == pipeline
+        top = func.max(_versions.c.version).label("version")
+        heads = select(_versions.c.kind, top).where(own).group_by(_versions.c.kind).subquery()
+        is_head = (_versions.c.kind == heads.c.kind) & (_versions.c.version == heads.c.version)
+        with self._database.transaction() as connection:
+            rows = connection.execute(select(_versions).join(heads, is_head).where(own)).all()
+        stored, damaged = [], {}
+        for row in sorted(rows):
+            try:
+                stored.append(_BASELINE.validate_json(row.value))
+            except ValidationError:
+                damaged[Kind(row.kind)] = row.version
+        return Baselines(tuple(stored), damaged)
+
+    def versions(self, pipeline: str) -> list[Baseline]:
+        """Every readable version, newest first."""
+        query = select(_versions.c.value).where(_versions.c.pipeline == pipeline)
+        with self._database.transaction() as connection:
+            texts = connection.scalars(query.order_by(_versions.c.version.desc())).all()
+        found = []
+        for text in texts:
+            with suppress(ValidationError):
+                found.append(_BASELINE.validate_json(text))
+        return found
+
+    def pipelines(self) -> list[str]:
+        with self._database.transaction() as connection:
+            return sorted(connection.scalars(select(_versions.c.pipeline).distinct()))
+
+    def put(self, baselines: Collection[Baseline]) -> int:
+        """Add versions, or note the status of known ones. One whose number someone else took is dropped."""
+        insert = self._database.upsert(_versions)
+        is_same = (_versions.c.made_at == insert.excluded.made_at) & (
+            _versions.c.origin == insert.excluded.origin
+        )
+        statement = insert.on_conflict_do_update(
+            index_elements=["pipeline", "kind", "version"],
+            set_={"value": insert.excluded.value},
+            where=is_same,
+        ).returning(_versions.c.version)
+        written = 0
+        with self._database.transaction(write=True) as connection:
+            for each in sorted(baselines, key=lambda each: each.kind):
+                key = {"pipeline": each.resource, "kind": each.kind.value, "version": each.version}
+                row = {"made_at": each.made_at, "origin": each.origin.value}
+                text = _BASELINE.dump_json(each).decode()
+                written += len(connection.execute(statement, key | row | {"value": text}).all())
+                if each.version > AUTOMATIC_VERSIONS_KEPT:
+                    connection.execute(
+                        _versions.delete()
+                        .filter_by(
+                            pipeline=each.resource, kind=each.kind.value, origin=Origin.AUTOMATIC.value
+                        )
+                        .where(_versions.c.version <= each.version - AUTOMATIC_VERSIONS_KEPT)
+                    )
+        return written
+
+    def add_samples(self, pipeline: str, samples: Collection[Sample]) -> set[str]:
+        """Keep the largest value seen for each series and time. Returns the series that gained a sample."""
+        query = select(_samples).where(
+            _samples.c.pipeline == pipeline, _samples.c.at.in_({s.at for s in samples})
+        )
+        insert = self._database.upsert(_samples)
+        statement = insert.on_conflict_do_update(
+            index_elements=["pipeline", "at", "series"],
+            set_={"value": insert.excluded.value, "load": insert.excluded.load},
+            where=_samples.c.value < insert.excluded.value,
+        )
+        with self._database.transaction(write=True) as connection:
+            known = {(row.series, row.at): row.value for row in connection.execute(query)}
+            grown = [each for each in samples if each.value > known.get((each.series, each.at), -1)]
+            if grown:
+                connection.execute(statement, [vars(each) | {"pipeline": pipeline} for each in grown])
+        return {each.series for each in grown if (each.series, each.at) not in known}
+
+    def samples(self, pipeline: str, series: Collection[str], since: datetime) -> list[Sample]:
+        wanted = (_samples.c.pipeline == pipeline) & _samples.c.series.in_(series) & (_samples.c.at >= since)
+        with self._database.transaction() as connection:
+            rows = connection.execute(select(_samples).where(wanted))
+            return [Sample(row.series, row.at, row.load, row.value) for row in rows]
+
+    def drop_samples(self, pipeline: str, surplus: Collection[Sample], before: datetime) -> None:
+        own = _samples.delete().where(_samples.c.pipeline == pipeline)
+        with self._database.transaction(write=True) as connection:
+            connection.execute(own.where(_samples.c.at < before))
+            if surplus:
+                one = own.where(_samples.c.series == bindparam("name"), _samples.c.at == bindparam("time"))
+                connection.execute(one, [{"name": each.series, "time": each.at} for each in surplus])

@@ -1,0 +1,89 @@
+import json
+
+import pytest
+
+from rescue_app.services.contrast import differing_parts
+from rescue_app.services.replay import Unreadable, replay
+from tests.support.history import live_through
+from tests.support.programs import rescue
+
+
+def export(project, result):
+    path = project.folder / "export.json"
+    path.write_bytes(project.client.get(f"/api/investigations/{result['id']}/export").data)
+    return path
+
+
+def edit(path, change):
+    values = json.loads(path.read_text())
+    change(values)
+    path.write_text(json.dumps(values))
+    return path
+
+
+def test_an_export_replays_offline_months_later_and_holds_no_secret(project, postgres):
+    project.use(postgres).table["checks"] = [{"id": "c", "sql": "select 0.10", "op": "<", "threshold": "0.5"}]
+    path = export(project, project.investigate_at(live_through(project), rows=3))
+    for private in ("planted", "127.0.0.1", "tester"):
+        assert private not in path.read_text()
+    project.fivetran.requests.clear()
+    done = rescue("replay", path, cwd="/")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Same result: Healthy, 13 checks.")
+    assert project.fivetran.requests == []
+
+    edit(path, lambda values: values["baselines"].update(stored=[]))
+    assert "volume of orders" in rescue("replay", path).stdout
+
+
+def test_edited_evidence_gives_a_difference_check_by_check(project):
+    path = export(project, project.investigate())
+    edit(path, lambda values: values["evidence"]["connection"]["facts"].update(setupState="broken\x1b[2J"))
+    done = rescue("replay", path)
+    assert done.returncode == 1
+    assert "Verdict\n    was  Healthy\n    now  Needs review" in done.stdout
+    assert "setup_state of calm_otter\n    was  PASS" in done.stdout
+    assert "freshness of" not in done.stdout
+    assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(("max_age", "code"), [("5m", 1), ("1h", 0)])
+def test_new_rules_judge_old_evidence_without_credentials(project, max_age, code):
+    path = export(project, project.investigate())
+    project.table["max_age"] = max_age
+    project.settings["connectors"]["fivetran"]["api_secret"] = "${NOT_SET_HERE}"
+    project.settings["warehouses"]["analytics"]["url"] = "${NOR_THIS}"
+    done = rescue("replay", path, "--config", project.write())
+    assert (done.returncode, done.stderr) == (code, "")
+    assert "Old evidence judged by new rules" in done.stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_export_saved_by_another_program_is_the_same(project, encoding):
+    path = export(project, project.investigate())
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+    result = replay(path)
+    assert differing_parts(result.export.result, result.answer) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda values: values.pop("format"), "not an export"),
+        (lambda values: values.update(formatVersion=2), "formatVersion 1 only"),
+        (lambda values: values.pop("evaluatedAt"), "evaluatedAt: Field required"),
+        (lambda values: values["evidence"]["connection"].update(mdoe="cached"), "connection.mdoe"),
+        (lambda values: values["evidence"]["connection"]["facts"].update(paused="maybe"), "paused"),
+        (lambda values: values["spec"]["comparison"].update(timezone="Mars/Base"), "cannot be judged"),
+    ],
+)
+def test_a_broken_export_is_refused_with_its_cause(project, change, cause):
+    with pytest.raises(Unreadable, match=cause):
+        replay(edit(export(project, project.investigate()), change))
+
+
+@pytest.mark.parametrize("content", ["", "{", "[" * 100_000], ids=["empty", "cut", "deep"])
+def test_an_unreadable_file_exits_2(tmp_path, content):
+    (tmp_path / "export.json").write_text(content)
+    done = rescue("replay", tmp_path / "export.json")
+    assert done.returncode == 2
+    assert "not valid JSON" in done.stderr

@@ -1,0 +1,84 @@
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from rescue_app.demo.scenarios import Fault
+from tests.support.pages import green_parts, overflows, verdict_shown
+from tests.support.programs import serving
+from tests.support.project import Result
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with serving("demo") as served:
+        yield served
+
+
+def with_fault(demo, pipeline, fault):
+    requests.post(f"{demo.url}/demo/pipelines/{pipeline}", {"fault": fault}, timeout=30).raise_for_status()
+    return Result(demo.investigate(pipeline))
+
+
+def test_the_default_pipeline_tells_the_founding_story(page, demo):
+    result = Result(demo.investigate())
+    assert (result.verdict, result.decision["dataStatus"]) == ("Needs review", "Fresh")
+    assert (result.connector["mode"], result.connector["setupState"]) == (
+        "cached_fivetran_evidence",
+        "connected",
+    )
+    page.goto(f"{demo.url}/investigations/{result['id']}")
+    page.get_by_role("button", name="Mend the API").click()
+    expect(verdict_shown(page)).to_have_text("Healthy")
+
+
+FIRST_CAUSES = {
+    Fault.API_DOWN: "cannot_observe",
+    Fault.CONNECTION_BROKEN: "connection_broken",
+    Fault.PAUSED: "paused",
+    Fault.SYNC_FAILED: "sync_failed",
+    Fault.SOURCE_STOPPED: "upstream_stopped",
+    Fault.PARTIAL_LOAD: "partial_load",
+    Fault.COLUMN_RENAMED: "cannot_observe",
+    Fault.NOT_LANDING: "not_landing",
+    Fault.DESELECTED: "table_deselected",
+    Fault.OLD_DATA: "old_data_reloaded",
+    Fault.MODEL_LATE: "transform_late",
+}
+
+
+@pytest.mark.parametrize("fault", [fault for fault in Fault if fault is not Fault.NONE], ids=lambda f: f.name)
+def test_each_fault_is_diagnosed_and_can_be_mended(demo, fault):
+    assert with_fault(demo, "payments", fault.name).causes[0][0] == FIRST_CAUSES[fault]
+    assert with_fault(demo, "payments", "none").verdict == "Healthy"
+
+
+def test_its_history_tells_a_quiet_source_from_a_stopped_one(demo):
+    assert Result(demo.investigate("refunds")).causes[0] == ("quiet_source", "likely")
+
+
+def test_a_baseline_is_drawn_accepted_and_taken_back_on_a_phone(page, demo):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{demo.url}/investigations/{demo.investigate('shipments')['id']}")
+    dot, band = (page.locator(f".band {shape}").first.bounding_box() for shape in ("circle", "rect"))
+    assert dot["x"] + dot["width"] < band["x"]
+    assert not overflows(page)
+
+    page.get_by_role("button", name="Accept as normal: metrics").click()
+    expect(page.locator("[data-kind=metrics] tbody tr").first).to_contain_text("Confirmed")
+    assert not overflows(page)
+    assert Result(demo.investigate("shipments")).causes == []
+    page.get_by_role("button", name="Go back to metrics").first.click()
+    expect(page.locator("[data-kind=metrics] tbody tr").first).to_contain_text("copy of")
+    assert Result(demo.investigate("shipments")).causes == [("partial_load", "likely")]
+
+
+def test_two_investigations_are_compared_from_the_history_and_neither_is_green(page, demo):
+    with_fault(demo, "inventory", "none")
+    requests.post(f"{demo.url}/demo/pipelines/inventory", {"fault": "paused"}, timeout=30)
+    page.goto(demo.url)
+    page.get_by_role("link", name="History of Inventory").click()
+    expect(page.locator(".strip .cell").last).to_have_class("cell broken")
+    assert green_parts(page) == []
+    page.get_by_role("button", name="Compare the two ticked").click()
+    expect(page.locator("tr.turned", has_text="Enabled Changed")).to_contain_text("Pass not paused")
+    assert green_parts(page) == []

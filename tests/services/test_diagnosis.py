@@ -1,0 +1,158 @@
+"""Each cause, through the HTTP API, on PostgreSQL. The right answers are model-labelled."""
+
+from datetime import timedelta
+
+import pytest
+
+from rescue_app.core.diagnosis.catalogue import CAUSES
+from tests.support.history import live_through, weekday
+from tests.support.servers import answer
+
+NOW = weekday(8)
+HOUR = timedelta(hours=1)
+STALE = {"loaded": 9 * HOUR}
+CONNECTOR, UPSTREAM, LANDING = "Connector health", "Upstream source freshness", "Data not landing"
+
+
+def source(project, hours_old):
+    project.table["source"] = {"warehouse": "analytics", "name": "origin", "column": "updated_at"}
+    project.database.table("origin", NOW - hours_old * HOUR, column="updated_at")
+
+
+def edited(project, *statements):
+    project.investigate_at(NOW)
+    project.database.run(*statements)
+    return project.investigate()
+
+
+def connection(**state):
+    return lambda project: project.investigate_at(NOW, **state)
+
+
+def cannot_observe(project):
+    project.fivetran.fault = answer(401)
+    return project.investigate_at(NOW)
+
+
+def shared_outage(project):
+    for peer in ("a", "b"):
+        project.fivetran.set(id=peer, succeeded_at=NOW - HOUR, failed_at=NOW)
+    return project.investigate_at(NOW, failed_at=NOW)
+
+
+def table_deselected(project):
+    project.fivetran.tables = {"orders": False}
+    return project.investigate_at(NOW, **STALE)
+
+
+def not_landing(project):
+    source(project, 1)
+    return project.investigate_at(NOW, **STALE)
+
+
+def partial_load(project):
+    live_through(project)
+    return project.investigate_at(NOW, rows=2, loaded=24 * HOUR - HOUR / 2)
+
+
+def upstream_stopped(project):
+    source(project, 10)
+    live_through(project)
+    return project.investigate_at(NOW, **STALE)
+
+
+def quiet_source(project):
+    source(project, 10)
+    live_through(project, **STALE)
+    return project.investigate_at(NOW, **STALE)
+
+
+def old_data_reloaded(project):
+    project.table["event"] = {"column": "ordered_at", "max_age": "12h"}
+    return edited(project, f"ALTER TABLE orders ADD ordered_at timestamptz DEFAULT '{NOW - 72 * HOUR}'")
+
+
+def transform_late(project):
+    project.pipeline["tables"].append({"name": "revenue", "max_age": "8h", "after": "orders"})
+    project.database.table("revenue", NOW - 9 * HOUR)
+    return project.investigate_at(NOW)
+
+
+def data_quality(project):
+    project.table["checks"] = [{"id": "few", "sql": "select count(*) from orders", "op": "<", "threshold": 5}]
+    return project.investigate_at(NOW)
+
+
+SCENARIOS = {
+    "cannot_observe": (cannot_observe, "confirmed", CONNECTOR),
+    "shared_outage": (shared_outage, "likely", CONNECTOR),
+    "connection_broken": (connection(setup_state="broken"), "confirmed", CONNECTOR),
+    "paused": (connection(paused=True), "confirmed", CONNECTOR),
+    "schema_blocked": (connection(schema_status="blocked_on_customer"), "confirmed", CONNECTOR),
+    "rate_limited": (connection(sync_state="rescheduled", rescheduled_for=NOW + HOUR), "confirmed", CONNECTOR),
+    "sync_failed": (connection(failed_at=NOW), "confirmed", CONNECTOR),
+    "initial_sync": (connection(is_historical_sync=True, sync_state="syncing"), "confirmed", CONNECTOR),
+    "hung_sync": (connection(sync_state="syncing", succeeded_at=NOW - 9 * HOUR), "likely", CONNECTOR),
+    "never_triggered": (connection(succeeded_at=NOW - 9 * HOUR), "confirmed", CONNECTOR),
+    "table_emptied": (connection(rows=0), "confirmed", LANDING),
+    "schedule_too_slow": (connection(sync_frequency=1440, succeeded_at=NOW - 9 * HOUR, **STALE), "likely", UPSTREAM),
+    "upstream_stopped": (upstream_stopped, "confirmed", UPSTREAM),
+    "quiet_source": (quiet_source, "likely", UPSTREAM),
+    "table_deselected": (table_deselected, "confirmed", LANDING),
+    "not_landing": (not_landing, "confirmed", LANDING),
+    "partial_load": (partial_load, "likely", LANDING),
+    "old_data_reloaded": (old_data_reloaded, "confirmed", UPSTREAM),
+    "transform_late": (transform_late, "confirmed", "Transformation"),
+    "data_quality": (data_quality, "confirmed", "Data quality"),
+    "bad_time_column": (lambda p: edited(p, "UPDATE orders SET _fivetran_synced = NULL"), "confirmed", "Data quality"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_each_cause_is_named_first(project, postgres, cause):
+    scenario, certainty, issue = SCENARIOS[cause]
+    result = scenario(project.use(postgres))
+    assert (result.verdict, result.causes[0]) == ("Needs review", (cause, certainty))
+    assert result.decision["likelyIssue"] == issue
+    assert set(result["causes"][0]["checks"]) <= {f"{c['id']}:{c['subject']}" for c in result["checks"]}
+    assert f'data-cause="{cause}"' in project.client.get(f"/investigations/{result['id']}").text
+
+
+def test_causes_that_evidence_cannot_separate_are_all_listed_as_possible(project):
+    result = project.investigate_at(NOW, **STALE)
+    fitting = ("upstream_stopped", "quiet_source", "table_deselected", "not_landing", "partial_load")
+    assert result.causes == [(cause, "possible") for cause in fitting]
+    assert result.decision["likelyIssue"] == UPSTREAM
+    assert {"connection_broken", "paused", "sync_failed"} <= result.ruled_out
+
+
+def test_a_silent_source_is_not_confirmed_stopped_without_history(project):
+    source(project, 10)
+    result = project.investigate_at(NOW, **STALE)
+    assert result.causes[:2] == [("upstream_stopped", "likely"), ("quiet_source", "possible")]
+    assert "not_landing" in result.ruled_out
+
+
+def test_a_new_target_schema_points_at_data_not_landing(project):
+    project.investigate_at(weekday(7))
+    result = project.investigate_at(NOW, schema="shop_v2", **STALE)
+    assert result.causes[0] == ("not_landing", "likely")
+    assert (
+        "connection.schema changed from shop_db to shop_v2 (snapshot v1)"
+        in result["causes"][0]["differences"]
+    )
+
+
+def test_the_first_broken_step_is_marked_with_its_start(project):
+    project.pipeline["tables"].append({"name": "revenue", "max_age": "8h", "after": "orders"})
+    project.database.table("revenue", NOW - 9 * HOUR)
+    result = not_landing(project)
+    assert "transform_late" not in dict(result.causes)
+    assert [(step["kind"], step["state"], step["firstBroken"]) for step in result["path"]] == [
+        ("source", "ok", False),
+        ("connector", "ok", False),
+        ("table", "broken", True),
+        ("model", "broken", False),
+        ("dashboard", "at_risk", False),
+    ]
+    assert result["path"][2]["since"] == f"{NOW - 3 * HOUR:%Y-%m-%dT%H:%M:%SZ}"
