@@ -3,13 +3,15 @@
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import requests
+from pydantic import AfterValidator
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
-from rescue_app.sources import Deadline, SocketGuard
+from rescue_app.sources import Deadline, SocketGuard, is_loopback
 
 
 class TimedOut(Exception):
@@ -86,3 +88,19 @@ def _innermost(error: BaseException) -> str:
     while deeper := error.__cause__ or error.__context__:
         error = deeper
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _api_url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        well_formed = False
+    if not well_formed or parts.username or parts.query or parts.fragment:
+        raise ValueError("Write a plain address like https://host/v1, with no credentials or query.")
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        raise ValueError("Use https: plain http would send the credentials in the clear.")
+    return text.rstrip("/")
+
+
+ApiUrl = Annotated[str, AfterValidator(_api_url)]

@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable
+from copy import copy
 from urllib.parse import quote, quote_plus
 
 HIDDEN = "[redacted]"
@@ -33,6 +34,16 @@ class Redactor:
             for form in sorted(forms, key=len, reverse=True)
         ]
         self._secrets = re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)
+        self._of_names = self
+
+    def for_source(self, own_secrets: Iterable[str]) -> "Redactor":
+        narrowed = copy(self)
+        narrowed._of_names = Redactor(own_secrets)
+        return narrowed
+
+    def name(self, text: str, limit: int) -> str:
+        """An identifier. Only its source's own secrets are hidden: a password may well be `postgres`."""
+        return self._of_names.line(text, limit)
 
     def __call__(self, text: str) -> str:
         return _URL_PASSWORD.sub(rf"\1{HIDDEN}", self._secrets.sub(HIDDEN, text))

@@ -73,7 +73,9 @@ def serve(host: str, port: int, workers: int, config: Path) -> None:
     settings = read_settings(config)
     listener = server.listen(host, port)
     click.echo(f"Pipeline Rescue is at {server.address_of(listener)}")
-    server.Server(lambda: create_app(Application(settings).start()), listener, workers).run()
+    server.Server(
+        lambda: create_app(Application(settings).start().work_in_background()), listener, workers
+    ).run()
 
 
 @rescue.command()

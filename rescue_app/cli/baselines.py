@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from getpass import getuser
 from pathlib import Path
 
 import click
@@ -83,7 +84,7 @@ def accept(pipeline: str, kind: str, config: Path) -> None:
         seen = app.records.read(lambda store: store.investigation(answer.id))
         if seen is None:
             raise CouldNotRun(answer.not_saved_reason or "The investigation was not saved.")
-        _announce(app.baselines.accept(seen, Kind(kind)))
+        _announce(app.baselines.accept(seen, Kind(kind), getuser()))
     click.echo(f"See it with: rescue baselines show {pipeline} {kind}")
 
 
@@ -95,7 +96,7 @@ def accept(pipeline: str, kind: str, config: Path) -> None:
 def restore(pipeline: str, kind: str, version: int, config: Path) -> None:
     """Go back to an earlier VERSION, as a confirmed baseline."""
     with _application(config, pipeline) as app:
-        _announce(app.baselines.restore(pipeline, Kind(kind), version))
+        _announce(app.baselines.restore(pipeline, Kind(kind), version, getuser()))
 
 
 @baselines.command()
@@ -105,7 +106,7 @@ def restore(pipeline: str, kind: str, version: int, config: Path) -> None:
 def release(pipeline: str, kind: str, config: Path) -> None:
     """Let a confirmed baseline update itself again."""
     with _application(config, pipeline) as app:
-        _announce(app.baselines.release(pipeline, Kind(kind)))
+        _announce(app.baselines.release(pipeline, Kind(kind), getuser()))
 
 
 def _announce(baseline: Baseline) -> None:

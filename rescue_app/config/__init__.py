@@ -14,10 +14,11 @@ from rescue_app import databases
 from rescue_app.config.document import ConfigError, Document, Place
 from rescue_app.config.fields import suggest
 from rescue_app.config.pipelines import PipelineBuilder
-from rescue_app.config.schema import SettingsFile
+from rescue_app.config.schema import ModelSection, SettingsFile
 from rescue_app.config.validation import validate
 from rescue_app.connectors import KINDS
 from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.core.recovery.model import RecoveryRules
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.warehouse.dialects import DIALECTS
 
@@ -29,6 +30,11 @@ class WarehouseSettings:
     url: URL = field(repr=False)
     deadline: timedelta
 
+    @property
+    def metered(self) -> bool:
+        """Each probe costs money."""
+        return DIALECTS[self.url.get_backend_name()].metered
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -38,12 +44,19 @@ class Settings:
     connectors: Mapping[str, ConnectorSettings]
     warehouses: Mapping[str, WarehouseSettings]
     pipelines: Mapping[str, PipelineSpec]
+    recovery: RecoveryRules
+    model: ModelSection | None
+
+    @property
+    def longest_deadline(self) -> timedelta:
+        return max([self.deadline, *(warehouse.deadline for warehouse in self.warehouses.values())])
 
     @property
     def secrets(self) -> list[str]:
         urls = [self.store, *(warehouse.url for warehouse in self.warehouses.values())]
-        of_connectors = [secret for connector in self.connectors.values() for secret in connector.secrets]
-        return of_connectors + [secret for url in urls for secret in databases.secrets_of(url)]
+        of_services = [secret for connector in self.connectors.values() for secret in connector.secrets]
+        of_services += self.model.secrets if self.model else []
+        return of_services + [secret for url in urls for secret in databases.secrets_of(url)]
 
 
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
@@ -67,6 +80,7 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
     kinds = {name: connector.kind for name, connector in connectors.items()}
     backends = {name: url.get_backend_name() for name, url in urls.items()}
     pipelines = PipelineBuilder(document, file, kinds, backends).build_all()
+    warehouses = {name: _warehouse(document, file, name, url) for name, url in urls.items()}
     default = file.default_pipeline
     if default and default not in pipelines:
         document.complain(
@@ -78,11 +92,10 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         deadline=file.deadline,
         default_pipeline=next(iter(pipelines)) if len(pipelines) == 1 else default,
         connectors=connectors,
-        warehouses={
-            name: WarehouseSettings(url, file.warehouses[name].deadline or file.deadline)
-            for name, url in urls.items()
-        },
+        warehouses=warehouses,
         pipelines=pipelines,
+        recovery=RecoveryRules(**file.recovery.model_dump()),
+        model=file.model,
     )
 
 
@@ -115,6 +128,16 @@ def _url(document: Document, place: Place, text: SecretStr, backends: Sequence[s
     except ValueError as error:
         document.complain(place, str(error))
         return None
+
+
+def _warehouse(document: Document, file: SettingsFile, name: str, url: URL) -> WarehouseSettings:
+    section, backend = file.warehouses[name], url.get_backend_name()
+    if section.max_bytes_billed:
+        if backend != "bigquery":
+            document.complain(("warehouses", name, "max_bytes_billed"), "Only BigQuery has this cap.")
+        url = url.update_query_dict({databases.BYTES_BILLED_OPTION: f"{section.max_bytes_billed:d}"})
+    usual = max(file.deadline, DIALECTS[backend].default_deadline or file.deadline)
+    return WarehouseSettings(url, section.deadline or usual)
 
 
 def _connector(document: Document, place: Place, values: Mapping[str, Any]) -> ConnectorSettings | None:

@@ -18,6 +18,7 @@ MAX_MIB = 5
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
 _MAX_REPORTED = 20
+_CREDENTIAL_KEYS = ("url", "key", "secret", "token", "password", "passphrase", "credentials")
 _VARIABLE = re.compile(r"\$(\$)?\{([^}]*)\}")
 
 
@@ -140,4 +141,6 @@ class Document:
 
 
 def _holds_credentials(place: Place) -> bool:
-    return place[:1] != ("pipelines",) and place[-1:] not in (("timezone",), ("verdict_ttl",))
+    return place[:1] in (("store",), ("connectors",)) or any(
+        str(key).endswith(_CREDENTIAL_KEYS) for key in place[-1:]
+    )

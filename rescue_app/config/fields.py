@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
+from rescue_app.connectors.base import one_or_many
 from rescue_app.core.schedules import is_cron
 from rescue_app.core.spec import CheckMode, Operator, Risk, Severity
 from rescue_app.warehouse.names import split_name
@@ -103,8 +104,10 @@ def _upper(value: object) -> object:
     return value.upper() if isinstance(value, str) else value
 
 
-def one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", text):
+        raise ValueError("Write a full address that starts with https://, with no space or credentials.")
+    return text
 
 
 Span = Annotated[timedelta, BeforeValidator(_span)]
@@ -112,6 +115,7 @@ Duration = Annotated[Span, AfterValidator(_positive)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\p{Cc}]*$")]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many)]
 Id = Annotated[str, AfterValidator(_identifier)]
+WebAddress = Annotated[str, StringConstraints(max_length=2000), AfterValidator(_web_address)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Cron = Annotated[Text, AfterValidator(_cron)]
 TableName = Annotated[Text, AfterValidator(_table_name)]

@@ -30,7 +30,7 @@ from rescue_app.core.spec import (
 )
 from rescue_app.core.table_checks import BUILT_IN_IDS
 from rescue_app.warehouse.dialects import DIALECTS
-from rescue_app.warehouse.queries import single_select
+from rescue_app.warehouse.queries import single_condition, single_select
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class PipelineBuilder:
             title=section.title or pipeline_id,
             verdict_ttl=self.file.verdict_ttl,
             owner=section.owner,
+            runbook=section.runbook,
             dashboards=section.dashboards,
             connection=connection,
             tables=tuple(tables),
@@ -94,12 +95,15 @@ class PipelineBuilder:
         elif section.connection is None:
             self.document.complain((*place, "connector"), "Add `connection:` with the connection's id.")
         elif self._is_known("connector", section.connector, self.kinds, (*place, "connector")):
+            vendor = KINDS[self.kinds[section.connector]]
             return ConnectionSpec(
                 connector=section.connector,
                 kind=self.kinds[section.connector],
                 id=section.connection,
                 max_sync_age=section.max_sync_age,
                 accept_warnings=section.accept_warnings,
+                actions=vendor.can_do,
+                links=vendor.links(section.connection),
             )
         return None
 
@@ -114,14 +118,14 @@ class PipelineBuilder:
         lookback = Lookback(table.partition_column or column, table.lookback) if table.lookback else None
         zone = self._zone(column, table.timezone, warehouse)
         window = table.volume.window if table.volume else None
-        loaded_at = ColumnProbe("loaded_at", warehouse, table.name, column, zone, lookback, window)
+        only = self._filter(table.filter, warehouse, (*place, "filter"))
+        loaded_at = ColumnProbe("loaded_at", warehouse, table.name, column, zone, lookback, window, only)
 
         event = None
         if table.event:
             zone = self._zone(table.event.column, table.event.timezone or table.timezone, warehouse)
-            event = _age_rule(
-                ColumnProbe("event", warehouse, table.name, table.event.column, zone, lookback), table.event
-            )
+            at = ColumnProbe("event", warehouse, table.name, table.event.column, zone, lookback, None, only)
+            event = _age_rule(at, table.event)
         return TableSpec(
             name=table.name,
             freshness=_age_rule(loaded_at, table),
@@ -132,6 +136,14 @@ class PipelineBuilder:
             checks=self._custom_rules(table.checks, warehouse, (*place, "checks")),
             volume=VolumeRule(table.volume.severity, table.volume.mode) if table.volume else None,
         )
+
+    def _filter(self, sql: str | None, warehouse: str, place: Place) -> str | None:
+        dialect = DIALECTS[self.backends[warehouse]].sqlglot_name
+        try:
+            return None if sql is None else single_condition(sql, dialect)
+        except ValueError as error:
+            self.document.complain(place, str(error))
+            return None
 
     def _zone(self, column: str, own: str | None, warehouse: str) -> str | None:
         if any(column.strip('"').lower() == kind.load_column for kind in KINDS.values()):

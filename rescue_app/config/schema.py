@@ -5,7 +5,16 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    SecretStr,
+    model_validator,
+)
 
 from rescue_app.config.fields import (
     Cron,
@@ -19,10 +28,12 @@ from rescue_app.config.fields import (
     TableName,
     Text,
     Texts,
+    WebAddress,
     Zone,
-    one_or_many,
 )
+from rescue_app.connectors.base import one_or_many
 from rescue_app.core.spec import CheckMode, Severity
+from rescue_app.model_client import ModelSettings
 
 MAX_DEADLINE = timedelta(minutes=10)
 
@@ -31,6 +42,12 @@ def _deadline(span: timedelta) -> timedelta:
     if span > MAX_DEADLINE:
         raise ValueError("The deadline can be at most 10m.")
     return span
+
+
+def _billable(size: int) -> int:
+    if not 10 * 2**20 <= size < 2**63:
+        raise ValueError("Give a size such as 5GiB. BigQuery bills at least 10MiB a query.")
+    return size
 
 
 def _switchable(value: object) -> object:
@@ -119,6 +136,7 @@ class TableSection(AgeLimit):
     allow_empty: bool = False
     lookback: Duration | None = None
     partition_column: Text | None = None
+    filter: str | None = Field(None, max_length=20_000)
     event: EventSection | None = None
     source: SourceSection | None = None
     after: Texts = ()
@@ -129,6 +147,7 @@ class TableSection(AgeLimit):
 class PipelineSection(Section):
     title: Text | None = None
     owner: Text | None = None
+    runbook: WebAddress | None = None
     dashboards: Texts = ()
     connector: Id | None = None
     connection: Id | None = None
@@ -143,6 +162,24 @@ class WarehouseSection(Section):
     url: SecretStr
     timezone: Zone | None = None
     deadline: DeadlineSpan | None = None
+    max_bytes_billed: Annotated[ByteSize, AfterValidator(_billable)] | None = None
+
+
+class RecoverySection(Section):
+    approval_ttl: Duration = timedelta(minutes=5)
+    action_deadline: DeadlineSpan = timedelta(seconds=70)  # Fivetran's own limit is 60 s
+    check_every: Duration = timedelta(seconds=15)
+    verify_for: Duration = timedelta(hours=1)
+
+
+class ModelSection(ModelSettings):
+    deadline: DeadlineSpan = timedelta(seconds=45)
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if not self.api_key and not self.base_url:
+            raise ValueError("Give api_key for a hosted model, or base_url for one of your own.")
+        return self
 
 
 class SettingsFile(Section):
@@ -154,4 +191,6 @@ class SettingsFile(Section):
     warehouses: dict[Id, WarehouseSection] = {}
     pipelines: dict[Id, PipelineSection] = Field(min_length=1)
     baselines: BaselineSection = BaselineSection()
+    recovery: RecoverySection = RecoverySection()
+    model: ModelSection | None = None
     watch: Annotated[bool, BeforeValidator(_no_watcher)] = False

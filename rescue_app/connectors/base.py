@@ -3,23 +3,28 @@
 from abc import abstractmethod
 from datetime import datetime
 from typing import Annotated, ClassVar, Protocol
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
-from rescue_app.core.evidence import ConnectionFacts, Evidence
+from rescue_app.core.actions import Action, Receipt
+from rescue_app.core.evidence import Evidence
+from rescue_app.core.spec import Link
 from rescue_app.redaction import Redactor
-from rescue_app.sources import Clock, Deadline, is_loopback
+from rescue_app.sources import Clock, Deadline
 
 
 class Connector(Protocol):
-    """Each method returns live evidence or raises SourceError."""
+    """Each reading method returns live evidence or raises SourceError."""
 
     def connection(self, connection_id: str, deadline: Deadline) -> Evidence: ...
 
     def selection(self, connection_id: str, deadline: Deadline) -> Evidence: ...
 
-    def peers(self, of: ConnectionFacts, deadline: Deadline) -> Evidence: ...
+    def listing(self, deadline: Deadline) -> Evidence:
+        """The state of every connection, as AccountFacts. Called only if the settings' `can_list` is set."""
+
+    def act(self, action: Action, connection_id: str, deadline: Deadline) -> Receipt:
+        """Send the request once, and never again."""
 
 
 class Hold(Protocol):
@@ -30,11 +35,31 @@ class Hold(Protocol):
     def extend(self, until: datetime) -> None: ...
 
 
+def one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class ConnectorSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
     kind: str
+    actions: Annotated[tuple[Action, ...], BeforeValidator(one_or_many)] = ()  # those that may be approved
+
     load_column: ClassVar[str]  # stamped on every row, in UTC
+    can_do: ClassVar[tuple[Action, ...]] = ()
+    can_list: ClassVar[bool] = False
+
+    @field_validator("actions")
+    @classmethod
+    def _supported(cls, actions: tuple[Action, ...]) -> tuple[Action, ...]:
+        if not set(actions) <= set(cls.can_do):
+            raise ValueError(f"This kind of connector can do: {', '.join(cls.can_do) or 'no action'}.")
+        return actions
+
+    @classmethod
+    def links(cls, connection_id: str) -> tuple[Link, ...]:
+        """They are stored and exported, so they may not depend on the settings."""
+        return ()
 
     @property
     @abstractmethod
@@ -47,19 +72,3 @@ class ConnectorSettings(BaseModel):
 
     @abstractmethod
     def connect(self, hold: Hold, redact: Redactor, clock: Clock) -> Connector: ...
-
-
-def _api_url(text: str) -> str:
-    try:
-        parts = urlsplit(text)
-        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed or parts.username or parts.query or parts.fragment:
-        raise ValueError("Write a plain address like https://host/v1, with no credentials or query.")
-    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
-        raise ValueError("Use https: plain http would send the credentials in the clear.")
-    return text.rstrip("/")
-
-
-ApiUrl = Annotated[str, AfterValidator(_api_url)]

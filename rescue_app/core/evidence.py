@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
+from itertools import islice
 from typing import Literal
 
 CONNECTION = "connection"
@@ -16,6 +17,8 @@ WAREHOUSE = "warehouse"
 CLOCK_SKEW = timedelta(seconds=60)
 # Counting a load stops here, so that a huge one costs no more than a large one.
 MAX_COUNTED_ROWS = 100_000
+_MOST_PEERS = 50  # enough to tell, and each investigation stores them
+_SAME_OUTAGE = timedelta(hours=36)  # a peer may sync only once a day
 
 
 class Mode(StrEnum):
@@ -81,6 +84,18 @@ class ConnectionFacts:
         return self.setup_state == "broken" or self.last_sync_failed or self.update_state == "delayed"
 
     @property
+    def as_peer(self) -> "Peer":
+        return Peer(
+            self.id,
+            self.service,
+            self.destination,
+            self.is_paused,
+            self.is_failing,
+            self.state,
+            self.succeeded_at,
+        )
+
+    @property
     def state(self) -> dict[str, str]:
         """What stays the same from sync to sync while all is well."""
 
@@ -120,6 +135,7 @@ class Peer:
     paused: bool
     failing: bool
     state: Mapping[str, str]
+    succeeded_at: datetime | None
 
     def is_near(self, connection: ConnectionFacts) -> bool:
         same_destination = self.destination is not None and self.destination == connection.destination
@@ -132,6 +148,29 @@ class PeerFacts:
 
     peers: tuple[Peer, ...]
     kind: Literal["peers"] = "peers"
+
+    def comparable(self, connection: ConnectionFacts) -> list[Peer]:
+        """Leaves out the paused, and those that stopped working long before this connection did."""
+        ours = connection.succeeded_at
+
+        def stopped_earlier(peer: Peer) -> bool:
+            return bool(ours and (peer.succeeded_at is None or peer.succeeded_at < ours - _SAME_OUTAGE))
+
+        return [
+            peer for peer in self.peers if not peer.paused and not (peer.failing and stopped_earlier(peer))
+        ]
+
+
+@dataclass(frozen=True)
+class AccountFacts:
+    """Every connection that one list call showed. It is shared out, and never stored whole."""
+
+    connections: Mapping[str, ConnectionFacts]
+    kind: Literal["account"] = "account"
+
+    def peers_of(self, connection: ConnectionFacts) -> PeerFacts:
+        others = (each.as_peer for each in self.connections.values() if each.id != connection.id)
+        return PeerFacts(tuple(islice((peer for peer in others if peer.is_near(connection)), _MOST_PEERS)))
 
 
 @dataclass(frozen=True)
@@ -164,6 +203,7 @@ class ColumnFacts:
     load_rows: int | None = None
     columns: tuple[tuple[str, str], ...] = ()
     sql: tuple[str, ...] = ()
+    seen_early: bool = False  # `newest` was already there while it lay in the future
     kind: Literal["column"] = "column"
 
 
@@ -175,7 +215,15 @@ class QueryFacts:
     kind: Literal["query"] = "query"
 
 
-Facts = ConnectionFacts | SelectionFacts | PeerFacts | ColumnFacts | QueryFacts
+Facts = ConnectionFacts | SelectionFacts | PeerFacts | AccountFacts | ColumnFacts | QueryFacts
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one probe of a warehouse took."""
+
+    seconds: float
+    bytes_billed: int | None = None  # where the warehouse tells
 
 
 @dataclass(frozen=True)
@@ -185,6 +233,7 @@ class Evidence:
     observed_at: datetime | None = None  # the start of the request that fetched the facts
     facts: Facts | None = None
     fallback_reason: str | None = None
+    cost: Cost | None = None
 
     @property
     def is_live(self) -> bool:

@@ -46,6 +46,11 @@ def judge_age(rule: AgeRule, facts: ColumnFacts, now: datetime, *, allow_empty: 
     if newest and not times.is_future(newest, probe.timezone, now):
         found = _judge_value(rule, newest, now)
         found = replace(found, reason=f"{found.reason} {facts.detail}".strip())
+        if facts.seen_early and found.status is Status.PASS:
+            reason = (
+                f"The newest {probe.column} in {probe.table} was there before its time, so it proves no load."
+            )
+            found = Finding(Status.UNKNOWN, expected, times.shown(newest, probe.timezone), reason, BAD_TIME)
     elif facts.state is ColumnState.BEYOND_LOOKBACK and probe.lookback:
         found = _judge_silence(rule, probe.lookback.span, now)
     else:

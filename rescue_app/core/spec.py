@@ -9,6 +9,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
+from rescue_app.core.actions import Action
+
 Operator = Literal["<", "<=", "==", "!=", ">=", ">"]
 Role = Literal["loaded_at", "event", "source"]
 
@@ -54,10 +56,12 @@ class ColumnProbe:
     lookback: Lookback | None = None
     # When set, also count the rows loaded this long before the newest one.
     load_window: timedelta | None = None
+    filter: str | None = None  # a user's SQL condition; only rows that meet it are read
 
     @property
     def key(self) -> str:
         bounds = f":{digest(asdict(self.lookback))}" if self.lookback else ""
+        bounds += f":{digest(self.filter)}" if self.filter else ""
         return f"{self.role}:{self.warehouse}:{self.table}:{self.column}{bounds}"
 
 
@@ -131,9 +135,14 @@ class TableSpec:
     volume: VolumeRule | None = None
 
     @property
-    def judged_probes(self) -> tuple[Probe, ...]:
-        event = (self.event.probe,) if self.event else ()
-        return (self.freshness.probe, *event, *(rule.probe for rule in self.checks))
+    def rules(self) -> tuple[AgeRule | CustomRule, ...]:
+        return (self.freshness, *([self.event] if self.event else []), *self.checks)
+
+
+@dataclass(frozen=True)
+class Link:
+    title: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -143,6 +152,8 @@ class ConnectionSpec:
     id: str
     max_sync_age: timedelta | None = None
     accept_warnings: tuple[str, ...] = ()
+    actions: tuple[Action, ...] = ()  # what the vendor can do, allowed or not
+    links: tuple[Link, ...] = ()
 
     @property
     def vendor(self) -> str:
@@ -155,6 +166,7 @@ class PipelineSpec:
     title: str
     verdict_ttl: timedelta
     owner: str | None = None
+    runbook: str | None = None
     dashboards: tuple[str, ...] = ()
     connection: ConnectionSpec | None = None
     tables: tuple[TableSpec, ...] = ()

@@ -56,7 +56,7 @@ def start_demo(folder: Path) -> Flask:
 
     for scenario in SCENARIOS:
         world.set_fault(scenario.id, scenario.first_fault)
-    application = Application(settings).start()
+    application = Application(settings).start().work_in_background()
     application.investigator.investigate_all(settings.pipelines.values())
     threading.Thread(target=_keep_loading, args=(world,), daemon=True).start()
     app = create_app(application)

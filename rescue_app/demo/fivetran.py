@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,14 +22,17 @@ class Account:
 
 
 class FivetranSimulator:
-    def __init__(self, accounts: dict[str, Account]) -> None:
+    def __init__(self, accounts: dict[str, Account], start_sync: Callable[[str], None]) -> None:
         """`accounts` is keyed by API key. Change them at any time."""
-        self.accounts = accounts
+        self.accounts, self._start_sync = accounts, start_sync
         app = Flask(__name__)
         app.before_request(self._admit)
         app.get("/v1/connections")(self._list)
         app.get("/v1/connections/<connection_id>")(self._details)
         app.get("/v1/connections/<connection_id>/schemas")(self._schemas)
+        app.post("/v1/connections/<connection_id>/sync")(self._sync)
+        app.post("/v1/connections/<connection_id>/test")(self._test)
+        app.patch("/v1/connections/<connection_id>")(self._change)
         logging.getLogger("werkzeug").setLevel(logging.WARNING)
         self._server = make_server("127.0.0.1", 0, app, threaded=True)
         self.base_url = f"http://127.0.0.1:{self._server.port}/v1"
@@ -54,10 +58,30 @@ class FivetranSimulator:
         return _success({"items": items[start : start + limit], **more})
 
     def _details(self, connection_id: str) -> ResponseReturnValue:
-        return _success(_find(g.account.connections, connection_id, "NotFound_Connection"))
+        return _success(_connection(connection_id))
 
     def _schemas(self, connection_id: str) -> ResponseReturnValue:
         return _success(_find(g.account.schemas, connection_id, "NotFound_SchemaConfig"))
+
+    def _sync(self, connection_id: str) -> ResponseReturnValue:
+        if _connection(connection_id)["status"]["sync_state"] == "scheduled":
+            self._start_sync(connection_id)
+        return jsonify(code="Success", message="The sync has been triggered")
+
+    def _test(self, connection_id: str) -> ResponseReturnValue:
+        connection = _connection(connection_id)
+        works = connection["status"]["setup_state"] == "connected"
+        result = {"status": "PASSED"} if works else {"status": "FAILED", "message": "Invalid password"}
+        return _success(connection | {"setup_tests": [{"title": "Signing in to the source", **result}]})
+
+    def _change(self, connection_id: str) -> ResponseReturnValue:
+        if _connection(connection_id)["paused"] and request.get_json().get("paused") is False:
+            self._start_sync(connection_id)
+        return _success(_connection(connection_id))
+
+
+def _connection(connection_id: str) -> Json:
+    return _find(g.account.connections, connection_id, "NotFound_Connection")
 
 
 def _success(data: Json) -> ResponseReturnValue:

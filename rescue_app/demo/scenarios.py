@@ -1,6 +1,7 @@
 """The demo's pipelines, and what can go wrong with them."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 
@@ -10,6 +11,8 @@ class Fault(StrEnum):
     CONNECTION_BROKEN = "The source's password changed"
     PAUSED = "Someone paused the connection"
     SYNC_FAILED = "The last sync failed"
+    NOT_TRIGGERED = "The scheduler skipped its runs"
+    STUCK_TWICE = "Runs were skipped, and the cursor is stuck"
     SOURCE_STOPPED = "The source wrote nothing new"
     PARTIAL_LOAD = "The last load was cut short"
     COLUMN_RENAMED = "A column was renamed"
@@ -17,6 +20,19 @@ class Fault(StrEnum):
     DESELECTED = "The table was deselected"
     OLD_DATA = "An old export was loaded again"
     MODEL_LATE = "The model was not rebuilt"
+
+
+OUTAGE = timedelta(hours=9)
+NO_SYNCS = (Fault.CONNECTION_BROKEN, Fault.PAUSED, Fault.NOT_TRIGGERED, Fault.STUCK_TWICE)
+NO_NEW_ROWS = (*NO_SYNCS, Fault.SOURCE_STOPPED, Fault.NOT_LANDING, Fault.DESELECTED)
+# What is left of a fault once a sync has run. Any other stays as it is.
+AFTER_A_SYNC = {
+    Fault.PAUSED: Fault.NONE,
+    Fault.SYNC_FAILED: Fault.NONE,
+    Fault.NOT_TRIGGERED: Fault.NONE,
+    Fault.PARTIAL_LOAD: Fault.NONE,
+    Fault.STUCK_TWICE: Fault.NOT_LANDING,
+}
 
 
 @dataclass(frozen=True)
@@ -114,5 +130,18 @@ SCENARIOS = (
         rows_per_load=15,
         first_fault=Fault.SOURCE_STOPPED,
         usual_fault=Fault.SOURCE_STOPPED,
+    ),
+    Scenario(
+        id="billing",
+        title="Billing",
+        owner="finance-data",
+        dashboards=("Recurring revenue",),
+        account="operations",
+        connection="steady_wren",
+        service="postgres",
+        table="invoices",
+        model="monthly_revenue",
+        rows_per_load=50,
+        first_fault=Fault.NOT_TRIGGERED,
     ),
 )

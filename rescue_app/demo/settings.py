@@ -18,9 +18,11 @@ def write_settings(folder: Path, fivetran_url: str) -> Path:
                 "api_key": api_key(each.account),
                 "api_secret": SECRET,
                 "base_url": fivetran_url,
+                "actions": ["sync", "test", "resume"],
             }
             for each in SCENARIOS
         },
+        "recovery": {"check_every": "1s", "verify_for": "2m"},
         "warehouses": {
             "analytics": {"url": "sqlite:///warehouse.db"},
             "replica": {"url": "sqlite:///source.db"},

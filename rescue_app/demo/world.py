@@ -1,23 +1,17 @@
 """Keeps the simulator and the demo's two databases in step with the clock and the chosen faults."""
 
-import math
-import random
-import sqlite3
 import threading
-from collections.abc import Sequence
-from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from rescue_app.demo import warehouse
 from rescue_app.demo.fivetran import Account, FivetranSimulator, Json
-from rescue_app.demo.scenarios import SCENARIOS, Fault, Scenario
+from rescue_app.demo.scenarios import AFTER_A_SYNC, NO_SYNCS, OUTAGE, SCENARIOS, Fault, Scenario
 from rescue_app.sources import Clock
 
 SECRET = "demo-secret"
 _HOUR = timedelta(hours=1)
-_OUTAGE = timedelta(hours=9)
-_NO_SYNCS = (Fault.CONNECTION_BROKEN, Fault.PAUSED)
-_NO_NEW_ROWS = (*_NO_SYNCS, Fault.SOURCE_STOPPED, Fault.NOT_LANDING, Fault.DESELECTED)
+_SYNC_SECONDS = 3
 
 
 def api_key(account: str) -> str:
@@ -27,42 +21,61 @@ def api_key(account: str) -> str:
 class World:
     def __init__(self, folder: Path, clock: Clock) -> None:
         self.faults = {scenario.id: scenario.usual_fault for scenario in SCENARIOS}
-        self.fivetran = FivetranSimulator({api_key(each.account): Account(SECRET) for each in SCENARIOS})
+        accounts = {api_key(each.account): Account(SECRET) for each in SCENARIOS}
+        self.fivetran = FivetranSimulator(accounts, self._start_sync)
         self._folder, self._clock = folder, clock
+        self._syncing: set[str] = set()
+        self._extra_syncs: dict[str, datetime] = {}
         self._lock = threading.Lock()
 
     def set_fault(self, pipeline: str, fault: Fault) -> None:
         self.faults[pipeline] = fault
+        self._extra_syncs.pop(pipeline, None)
+        self.refresh()
+
+    def _start_sync(self, connection_id: str) -> None:
+        pipeline = next(each.id for each in SCENARIOS if each.connection == connection_id)
+        self._syncing.add(pipeline)
+        self.refresh()
+        timer = threading.Timer(_SYNC_SECONDS, self._finish_sync, [pipeline])
+        timer.daemon = True
+        timer.start()
+
+    def _finish_sync(self, pipeline: str) -> None:
+        self.faults[pipeline] = AFTER_A_SYNC.get(self.faults[pipeline], self.faults[pipeline])
+        self._extra_syncs[pipeline] = self._clock()
+        self._syncing.discard(pipeline)
         self.refresh()
 
     def refresh(self) -> None:
         # Hourly syncs that finish at six minutes past.
-        synced = (self._clock() - timedelta(minutes=6)).replace(minute=6, second=0, microsecond=0)
-        with self._lock, self._open("warehouse.db") as warehouse, self._open("source.db") as source:
+        hourly = (self._clock() - timedelta(minutes=6)).replace(minute=6, second=0, microsecond=0)
+        synced = {each.id: max(hourly, self._extra_syncs.get(each.id, hourly)) for each in SCENARIOS}
+        with self._lock:
+            faults = dict(self.faults)
+            with (
+                warehouse.open_database(self._folder / "warehouse.db") as loaded,
+                warehouse.open_database(self._folder / "source.db") as source,
+            ):
+                for scenario in SCENARIOS:
+                    warehouse.load(loaded, source, scenario, faults[scenario.id], synced[scenario.id])
+                loaded.commit()
+                source.commit()
+            down = {each.account for each in SCENARIOS if faults[each.id] is Fault.API_DOWN}
             for scenario in SCENARIOS:
-                fault = self.faults[scenario.id]
-                account = self.fivetran.accounts[api_key(scenario.account)]
-                account.connections[scenario.connection] = _connection(scenario, fault, synced)
-                account.schemas[scenario.connection] = _schema(scenario, fault)
-                account.down = any(
-                    self.faults[each.id] is Fault.API_DOWN
-                    for each in SCENARIOS
-                    if each.account == scenario.account
+                account, fault = self.fivetran.accounts[api_key(scenario.account)], faults[scenario.id]
+                syncing = scenario.id in self._syncing
+                account.connections[scenario.connection] = _connection(
+                    scenario, fault, synced[scenario.id], syncing
                 )
-                _load(warehouse, source, scenario, fault, synced)
-            warehouse.commit()
-            source.commit()
-
-    def _open(self, name: str) -> closing[sqlite3.Connection]:
-        database = sqlite3.connect(self._folder / name)
-        database.execute("PRAGMA synchronous = OFF")
-        database.execute("BEGIN")  # so that a probe never meets a table half replaced
-        return closing(database)
+                account.schemas[scenario.connection] = _schema(scenario, fault)
+                account.down = scenario.account in down
 
 
-def _connection(scenario: Scenario, fault: Fault, synced: datetime) -> Json:
+def _connection(scenario: Scenario, fault: Fault, synced: datetime, syncing: bool) -> Json:
+    paused = fault is Fault.PAUSED and not syncing
     broken, failed = fault is Fault.CONNECTION_BROKEN, fault in (Fault.CONNECTION_BROKEN, Fault.SYNC_FAILED)
-    succeeded = synced - (_OUTAGE if fault in _NO_SYNCS else _HOUR if failed else timedelta(0))
+    succeeded = synced - (OUTAGE if fault in NO_SYNCS else _HOUR if failed else timedelta(0))
     reconnect = {"code": "reconnect", "message": "The source rejected the saved credentials"}
     return {
         "id": scenario.connection,
@@ -71,7 +84,7 @@ def _connection(scenario: Scenario, fault: Fault, synced: datetime) -> Json:
         "service_version": 1,
         "schema": "main",
         "connected_by": "demo_user",
-        "paused": fault is Fault.PAUSED,
+        "paused": paused,
         "pause_after_trial": False,
         "created_at": "2025-01-06T09:00:00.000000Z",
         "succeeded_at": f"{succeeded:%Y-%m-%dT%H:%M:%S.%fZ}",
@@ -81,7 +94,7 @@ def _connection(scenario: Scenario, fault: Fault, synced: datetime) -> Json:
         "data_delay_sensitivity": "NORMAL",
         "status": {
             "setup_state": "broken" if broken else "connected",
-            "sync_state": "paused" if fault is Fault.PAUSED else "scheduled",
+            "sync_state": "syncing" if syncing else "paused" if paused else "scheduled",
             "update_state": "delayed" if broken else "on_schedule",
             "is_historical_sync": False,
             "tasks": [reconnect] if broken else [],
@@ -94,36 +107,3 @@ def _schema(scenario: Scenario, fault: Fault) -> Json:
     table = {"name_in_destination": scenario.table, "enabled": fault is not Fault.DESELECTED}
     schema = {"name_in_destination": "main", "enabled": True, "tables": {scenario.table: table}}
     return {"schema_change_handling": "ALLOW_ALL", "schemas": {"public": schema}}
-
-
-def _load(
-    warehouse: sqlite3.Connection,
-    source: sqlite3.Connection,
-    scenario: Scenario,
-    fault: Fault,
-    synced: datetime,
-) -> None:
-    loaded = synced - (
-        _OUTAGE if fault in _NO_NEW_ROWS else _HOUR if fault is Fault.SYNC_FAILED else timedelta(0)
-    )
-    happened = loaded - (timedelta(days=3) if fault is Fault.OLD_DATA else timedelta(minutes=15))
-    written = happened if fault in (Fault.SOURCE_STOPPED, Fault.OLD_DATA) else synced - timedelta(minutes=15)
-    built = synced - _OUTAGE if fault is Fault.MODEL_LATE else synced
-
-    dice = random.Random(f"{scenario.id} {loaded}")
-    size = math.ceil(
-        scenario.rows_per_load * dice.uniform(0.85, 1.15) * (0.04 if fault is Fault.PARTIAL_LOAD else 1)
-    )
-    amount = "amount_cents" if fault is Fault.COLUMN_RENAMED else "amount"
-    rows = [(dice.randint(5, 500), happened.isoformat(), loaded.isoformat()) for _ in range(size)]
-    _replace(warehouse, scenario.table, f"{amount} INTEGER, happened_at TEXT, _fivetran_synced TEXT", rows)
-    _replace(warehouse, scenario.model, "total INTEGER, built_at TEXT", [(size, built.isoformat())])
-    _replace(source, f"app_{scenario.table}", "amount INTEGER, updated_at TEXT", [(1, written.isoformat())])
-
-
-def _replace(
-    database: sqlite3.Connection, table: str, columns: str, rows: Sequence[Sequence[object]]
-) -> None:
-    database.execute(f"DROP TABLE IF EXISTS {table}")
-    database.execute(f"CREATE TABLE {table} ({columns})")
-    database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)

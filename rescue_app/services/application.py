@@ -4,12 +4,17 @@ import logging
 from typing import Self
 
 from rescue_app.config import Settings
+from rescue_app.model_client import ModelClient
 from rescue_app.redaction import RedactingFormatter, Redactor
+from rescue_app.services.approvals import Approvals
 from rescue_app.services.baseline_choices import BaselineChoices
 from rescue_app.services.board import Board
+from rescue_app.services.briefing import Briefing
 from rescue_app.services.configured_sources import Sources
+from rescue_app.services.drafting import Drafter
 from rescue_app.services.investigate import Investigator
 from rescue_app.services.records import Records
+from rescue_app.services.recover import Recoverer
 from rescue_app.sources import Clock, system_clock
 from rescue_app.store import Store, StoreError
 from rescue_app.telemetry import Telemetry, telemetry_secrets
@@ -27,6 +32,12 @@ class Application:
         self.investigator = Investigator(self.sources, self.records, self.telemetry, clock)
         self.board = Board(settings.pipelines, self.sources, self.records, clock)
         self.baselines = BaselineChoices(self.records, self.board, clock)
+        self.recoverer = Recoverer(settings, self.investigator)
+        wake = self.recoverer.loop.wake
+        self.approvals = Approvals(settings, self.sources, self.records, self.board, clock, wake)
+        model = ModelClient(settings.model, settings.model.deadline, self.redact) if settings.model else None
+        self.drafter = Drafter(model, self.records, clock)
+        self.briefing = Briefing(self.records, self.board, clock)
 
     def start(self) -> Self:
         """Take over this process's logging and telemetry, and ready the store."""
@@ -40,7 +51,12 @@ class Application:
             log.warning("Results will not be saved until the store works: %s.", error)
         return self
 
+    def work_in_background(self) -> Self:
+        self.recoverer.loop.start()
+        return self
+
     def close(self) -> None:
+        self.recoverer.loop.stop()
         self.telemetry.close()
         self.sources.close()
         self.records.close()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from rescue_app.core.audit import Entry
 from rescue_app.core.baselines import choices, learning
 from rescue_app.core.baselines.measures import measures
 from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin
@@ -35,7 +36,7 @@ class BaselineChoices:
             raise Refused(f"{pipeline} has no {kind} v{version}. The kept versions are: {kept}.")
         return known[version or max(known)]
 
-    def accept(self, seen: StoredInvestigation, kind: Kind) -> Baseline:
+    def accept(self, seen: StoredInvestigation, kind: Kind, who: str) -> Baseline:
         """Make what one investigation saw the normal. It must still speak for its pipeline."""
         if self.board.standing_of(seen.outcome).lapse:
             raise Refused("That investigation no longer says how things are. Investigate again, then accept.")
@@ -44,32 +45,35 @@ class BaselineChoices:
             Inputs.model_validate_json(seen.inputs).situation, baselines=self._newest(pipeline)
         )
         if kind is Kind.CONFIGURATION:
-            return self._add(choices.accept_configuration(situation, now))
+            return self._add(choices.accept_configuration(situation, now), who)
         series = [measure.series for measure in measures(situation)]
         if not series:
             raise Refused("There is no live number to accept.")
         samples = self.records.read(
             lambda store: store.baselines.samples(pipeline, series, now - SAMPLE_LIFE)
         )
-        return self._add(choices.accept_metrics(situation, learning.by_series(samples), now))
+        return self._add(choices.accept_metrics(situation, learning.by_series(samples), now), who)
 
-    def restore(self, pipeline: str, kind: Kind, version: int) -> Baseline:
-        return self._copy(self.find(pipeline, kind, version), Origin.CONFIRMED)
+    def restore(self, pipeline: str, kind: Kind, version: int, who: str) -> Baseline:
+        return self._copy(self.find(pipeline, kind, version), Origin.CONFIRMED, who)
 
-    def release(self, pipeline: str, kind: Kind) -> Baseline:
+    def release(self, pipeline: str, kind: Kind, who: str) -> Baseline:
         current = self._newest(pipeline).newest(kind)
         if current is None or current.origin is not Origin.CONFIRMED:
             raise Refused(f"The {kind} baseline of {pipeline} is not a confirmed one.")
-        return self._copy(current, Origin.AUTOMATIC)
+        return self._copy(current, Origin.AUTOMATIC, who)
 
     def _newest(self, pipeline: str) -> Baselines:
         return self.records.read(lambda store: store.baselines.newest(pipeline))
 
-    def _copy(self, earlier: Baseline, origin: Origin) -> Baseline:
+    def _copy(self, earlier: Baseline, origin: Origin, who: str) -> Baseline:
         version = self._newest(earlier.resource).next_version(earlier.kind)
-        return self._add(choices.copy(earlier, version, origin, self.clock()))
+        return self._add(choices.copy(earlier, version, origin, self.clock()), who)
 
-    def _add(self, baseline: Baseline) -> Baseline:
-        if not self.records.write(lambda store: store.baselines.put([baseline])):
+    def _add(self, baseline: Baseline, who: str) -> Baseline:
+        what = f"Chose a baseline: {baseline.label}, {baseline.origin}"
+        detail = f"A copy of v{baseline.copy_of}." if baseline.copy_of else "Accepted from live evidence."
+        entry = Entry(baseline.made_at, baseline.resource, who, what, detail, "baseline", baseline.label)
+        if not self.records.run(lambda store: store.baselines.put([baseline], entry)):
             raise Refused("The baseline changed at the same moment. Look at it again.")
         return baseline

@@ -32,12 +32,12 @@ def only_bands_used(situation: Situation) -> Baselines:
     return replace(situation.baselines, stored=tuple(slim))
 
 
-def learn_from(store: Store, situation: Situation, answer: Answer) -> None:
+def learn_from(store: Store, situation: Situation, answer: Answer, *, asked_for_selection: bool) -> None:
     changed: list[Baseline] = []
     if answer.decision.connector_status is not Verdict.NEEDS_REVIEW:
         changed += _learn_metrics(store, situation, answer)
     if answer.decision.pipeline_status is Verdict.HEALTHY:
-        changed += upkeep.when_healthy(situation)
+        changed += upkeep.when_healthy(situation, asked_for_selection=asked_for_selection)
     if changed := [*changed, *upkeep.only_checked(situation, changed)]:
         store.baselines.put(changed)
 

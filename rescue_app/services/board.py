@@ -63,3 +63,9 @@ class Board:
         if latest and latest.id != outcome.id:
             return Standing(outcome, Lapse.SUPERSEDED)
         return standing(outcome, self._versions.get(outcome.pipeline, ""), self._clock())
+
+    def still_describes(self, outcome: Outcome) -> bool:
+        """It has not lapsed, and anything newer has come to the same conclusion."""
+        latest = self._records.latest_outcomes(outcome.pipeline).get(outcome.pipeline, outcome)
+        agrees = (latest.review_kind, latest.likely_issue) == (outcome.review_kind, outcome.likely_issue)
+        return agrees and not standing(outcome, self._versions.get(outcome.pipeline, ""), self._clock()).lapse

@@ -1,20 +1,22 @@
 """Evidence for one investigation: live if it can be had in time, else labelled cache, else nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from rescue_app.core import future_rows
 from rescue_app.core.baselines.model import COMPARISON_OFF, Baselines
 from rescue_app.core.baselines.upkeep import selection_is_due
 from rescue_app.core.checks import Situation
-from rescue_app.core.evidence import CONNECTION, ConnectionFacts, Evidence, unavailable
+from rescue_app.core.evidence import CONNECTION, SELECTION, ConnectionFacts, Evidence, unavailable
 from rescue_app.core.judgement import judge
-from rescue_app.core.spec import PipelineSpec
+from rescue_app.core.spec import ColumnProbe, PipelineSpec
 from rescue_app.core.table_checks import freshness_check
 from rescue_app.core.verdict import Verdict
 from rescue_app.services.baseline_learning import load_baselines
 from rescue_app.services.configured_sources import Sources
-from rescue_app.services.fetching import Attempt, Gathering, Lane, Request
+from rescue_app.services.fetching import Attempt, Gathering, Request
 from rescue_app.services.records import Records
+from rescue_app.services.sharing import Shared
 from rescue_app.sources import Clock
 from rescue_app.telemetry import Telemetry
 
@@ -29,6 +31,7 @@ class Collected:
     evidence: Mapping[str, Evidence]
     to_cache: Mapping[str, Evidence]
     baselines: Baselines
+    asked_for_selection: bool
     seconds_left: float
 
 
@@ -38,20 +41,34 @@ class Collector:
     records: Records
     telemetry: Telemetry
     clock: Clock
+    shared: Shared
 
     def collect(self, spec: PipelineSpec, *, compare: bool) -> Collected:
         gathering = Gathering(self.telemetry.report)
         judged = self.sources.judged(spec)
-        gathering.start(judged + self.sources.origins(spec))
+        if spec.connection:
+            judged[0] = replace(judged[0], ready=self.shared.connection(spec.connection))
+        origins = self.sources.origins(spec)
+        gathering.start(judged + origins)
         patience = min(_BASELINE_SECONDS, *(request.lane.allowed.total_seconds() / 2 for request in judged))
         baselines = load_baselines(self.records, spec.id, patience) if compare else COMPARISON_OFF
+        columns = [request for request in judged if isinstance(request.target, ColumnProbe)]
+        sightings = self.records.cached([_sighting_key(request) for request in columns], patience / 2)
         gathering.wait([request.key for request in judged])
+        for request in columns:
+            attempt = gathering.attempts[request.key]
+            if attempt.evidence:
+                attempt.evidence = future_rows.recalling(
+                    attempt.evidence, sightings.get(_sighting_key(request))
+                )
 
         situation = Situation(spec, _live(gathering.attempts), self.clock(), baselines)
         stale = any(freshness_check(situation, table).failed for table in spec.tables)
         context = self._context(situation, stale=stale)
         routine = self._routine(situation)
         gathering.start(context + routine)
+        if stale:  # A source table is what separates the causes, so it gets the whole deadline.
+            gathering.wait([request.key for request in origins])
         waits_longer = stale or context or routine
         gathering.wait(gathering.attempts, _CONTEXT_SECONDS if waits_longer else _IDLE_CONTEXT_SECONDS)
         self._trace(gathering.attempts)
@@ -66,21 +83,40 @@ class Collector:
         live = _live(attempts)
         evidence = live | self._fall_back([a for a in attempts.values() if not a.evidence], seconds_left)
         to_cache = {key: each for name, each in live.items() if (key := attempts[name].request.cache_key)}
-        return Collected({key: evidence[key] for key in attempts}, to_cache, baselines, seconds_left)
+        for name, each in live.items():
+            request = attempts[name].request
+            if isinstance(request.target, ColumnProbe) and future_rows.is_sighting(
+                each, request.target.timezone
+            ):
+                to_cache[_sighting_key(request)] = each
+        return Collected(
+            {key: evidence[key] for key in attempts},
+            to_cache,
+            baselines,
+            SELECTION in gathering.attempts,
+            seconds_left,
+        )
 
     def _context(self, situation: Situation, *, stale: bool) -> list[Request]:
         """Calls that would explain trouble. They spend the account's quota, so they wait for trouble."""
         connection, facts = situation.spec.connection, situation.live(CONNECTION, ConnectionFacts)
         if connection is None or facts is None:
             return []
-        selection = [self.sources.selection(connection)] if stale else []
-        return selection + ([self.sources.peers(connection, facts)] if facts.is_failing else [])
+        wanted = [self.sources.selection(connection)] if stale else []
+        if facts.is_failing and self.sources.can_list(connection.connector):
+            wanted.append(
+                replace(self.sources.peers(connection, facts), ready=self.shared.peers(connection, facts))
+            )
+        return [request for request in wanted if request.ready or self.shared.may_spend(connection)]
 
     def _routine(self, situation: Situation) -> list[Request]:
         """The table selection of a Healthy pipeline, so that a later change to it can be seen."""
         connection = situation.spec.connection
         if connection and situation.spec.tables and selection_is_due(situation):
-            return [self.sources.selection(connection)] if judge(situation).verdict is Verdict.HEALTHY else []
+            healthy = judge(situation).verdict is Verdict.HEALTHY
+            return (
+                [self.sources.selection(connection)] if healthy and self.shared.may_spend(connection) else []
+            )
         return []
 
     def _fall_back(self, failed: list[Attempt], seconds_left: float) -> dict[str, Evidence]:
@@ -95,20 +131,24 @@ class Collector:
         }
 
     def _trace(self, attempts: Mapping[str, Attempt]) -> None:
-        by_source: dict[Lane, list[Attempt]] = {}
+        by_source: dict[tuple[str, str], list[Attempt]] = {}
         for attempt in attempts.values():
-            by_source.setdefault(attempt.request.lane, []).append(attempt)
-        for lane, made in by_source.items():
+            by_source.setdefault((attempt.request.lane.kind, attempt.request.lane.label), []).append(attempt)
+        for (kind, label), made in by_source.items():
             failed = sum(attempt.evidence is None for attempt in made)
             attributes: dict[str, str | int] = {
                 "sentry.op": "pipeline.source",
-                "source.name": lane.label,
+                "source.name": label,
                 "source.requests": len(made),
                 "source.failures": failed,
             }
             start, end = min(each.started_ns for each in made), max(each.ended_ns for each in made)
-            self.telemetry.finished_span(f"source.{lane.kind}", attributes, start, end, ok=not failed)
+            self.telemetry.finished_span(f"source.{kind}", attributes, start, end, ok=not failed)
 
 
 def _live(attempts: Mapping[str, Attempt]) -> dict[str, Evidence]:
     return {key: attempt.evidence for key, attempt in attempts.items() if attempt.evidence}
+
+
+def _sighting_key(request: Request) -> str:
+    return f"{request.cache_key}:future"

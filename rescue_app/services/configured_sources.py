@@ -5,12 +5,14 @@ from functools import partial
 from rescue_app import databases
 from rescue_app.config import Settings
 from rescue_app.connectors.base import Connector
+from rescue_app.core.actions import Action, Receipt
 from rescue_app.core.evidence import CONNECTION, PEERS, SELECTION, WAREHOUSE, ConnectionFacts
-from rescue_app.core.spec import ConnectionSpec, PipelineSpec, Probe, digest
+from rescue_app.core.spec import CheckMode, ConnectionSpec, PipelineSpec, Probe, digest
 from rescue_app.redaction import Redactor
 from rescue_app.services.fetching import Lane, Request
 from rescue_app.services.records import Records, SharedHold
-from rescue_app.sources import Clock
+from rescue_app.services.sharing import peers_in
+from rescue_app.sources import Clock, Deadline
 from rescue_app.warehouse import Warehouse
 from rescue_app.warehouse.dialects.base import CONCURRENCY
 
@@ -19,26 +21,38 @@ _CONNECTOR_CONCURRENCY = 16
 
 class Sources:
     def __init__(self, settings: Settings, records: Records, redact: Redactor, clock: Clock) -> None:
+        self._settings = settings.connectors
         self._connectors: dict[str, tuple[Connector, Lane]] = {}
         for name, connector in settings.connectors.items():
             account = digest(connector.account)
             lane = Lane(
                 connector.kind.title(), connector.kind, account, _CONNECTOR_CONCURRENCY, settings.deadline
             )
-            self._connectors[name] = connector.connect(SharedHold(records, account), redact, clock), lane
+            self._connectors[name] = (
+                connector.connect(SharedHold(records, account), redact.for_source(connector.secrets), clock),
+                lane,
+            )
         self._warehouses: dict[str, tuple[Warehouse, Lane]] = {}
+        # Apart, so that slow probes which decide nothing cannot keep required ones waiting.
+        self._advisory_lanes: dict[str, Lane] = {}
         for name, each in settings.warehouses.items():
             account = digest(databases.identity_of(each.url))
             lane = Lane(f"Warehouse {name}", WAREHOUSE, account, CONCURRENCY, each.deadline)
+            self._advisory_lanes[name] = Lane(lane.label, WAREHOUSE, account, CONCURRENCY // 2, each.deadline)
             self._warehouses[name] = Warehouse(lane.label, each.url, redact, clock), lane
 
     def judged(self, spec: PipelineSpec) -> list[Request]:
         """What the checks rest on."""
         connection = [self.connection(spec.connection)] if spec.connection else []
-        return connection + [self.probe(probe) for table in spec.tables for probe in table.judged_probes]
+        rules = [rule for table in spec.tables for rule in table.rules]
+        required = {rule.probe for rule in rules if rule.mode is CheckMode.REQUIRED}
+        required |= {
+            t.freshness.probe for t in spec.tables if t.volume and t.volume.mode is CheckMode.REQUIRED
+        }
+        return connection + [self.probe(rule.probe, required=rule.probe in required) for rule in rules]
 
     def origins(self, spec: PipelineSpec) -> list[Request]:
-        return [self.probe(table.source) for table in spec.tables if table.source]
+        return [self.probe(table.source, required=False) for table in spec.tables if table.source]
 
     def connection(self, spec: ConnectionSpec) -> Request:
         connector, lane = self._connectors[spec.connector]
@@ -51,11 +65,37 @@ class Sources:
 
     def peers(self, spec: ConnectionSpec, facts: ConnectionFacts) -> Request:
         connector, lane = self._connectors[spec.connector]
-        return Request(PEERS, lane, (PEERS, spec.id), partial(connector.peers, facts))
+        return Request(
+            PEERS, lane, (PEERS, spec.id), lambda deadline: peers_in(connector.listing(deadline), facts)
+        )
 
-    def probe(self, probe: Probe) -> Request:
+    def can_list(self, name: str) -> bool:
+        return self._settings[name].can_list
+
+    def listing(self, name: str) -> Request:
+        connector, lane = self._connectors[name]
+        return Request("listing", lane, "listing", connector.listing)
+
+    def account(self, name: str) -> str:
+        return self._connectors[name][1].account
+
+    def probe(self, probe: Probe, *, required: bool) -> Request:
         warehouse, lane = self._warehouses[probe.warehouse]
+        lane = lane if required else self._advisory_lanes[probe.warehouse]
         return Request(probe.key, lane, probe, partial(warehouse.probe, probe), _key(lane, probe.key))
+
+    def connection_key(self, spec: ConnectionSpec) -> str:
+        """The same for every pipeline that reads this connection."""
+        return _key(self._connectors[spec.connector][1], CONNECTION, spec.id)
+
+    def why_not_allowed(self, spec: PipelineSpec, action: Action) -> str | None:
+        name = spec.connection.connector if spec.connection else ""
+        if name and action in self._settings[name].actions:
+            return None
+        return f"This action is off. To allow it, add `actions: [{action}]` to the connector {name}."
+
+    def act(self, spec: ConnectionSpec, action: Action, deadline: Deadline) -> Receipt:
+        return self._connectors[spec.connector][0].act(action, spec.id, deadline)
 
     def settings_version(self, spec: PipelineSpec) -> str:
         """Changes with the rules, and when they are pointed at another account or database."""
@@ -63,6 +103,8 @@ class Sources:
 
     def close(self) -> None:
         for _, lane in (*self._connectors.values(), *self._warehouses.values()):
+            lane.close()
+        for lane in self._advisory_lanes.values():
             lane.close()
         for warehouse, _ in self._warehouses.values():
             warehouse.close()

@@ -45,7 +45,7 @@ def check_pairs(before: Answer, after: Answer) -> list[CheckPair]:
 
 
 def differing_parts(before: Answer, after: Answer) -> list[str]:
-    old, new = (answer.model_dump(mode="json", exclude=_DELIVERY) for answer in (before, after))
+    old, new = (answer.model_dump(exclude=_DELIVERY) for answer in (before, after))
     return [name for name in old if old[name] != new[name]]
 
 

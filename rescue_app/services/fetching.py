@@ -54,6 +54,8 @@ class Request:
     target: Hashable  # equal for requests that can share one answer
     fetch: Fetch = field(compare=False)
     cache_key: str | None = None
+    # A sweep's list call has already answered it. Nobody else may join that answer.
+    ready: Evidence | SourceError | None = field(default=None, compare=False)
 
 
 @dataclass
@@ -64,10 +66,21 @@ class Attempt:
     ended_ns: int = 0
     evidence: Evidence | None = None
     error: SourceError | None = None
+    cut_short: bool = False
 
     @property
     def failure(self) -> str:
+        if self.cut_short and not self.error:
+            return f"{self.request.lane.label} had not answered yet, and the verdict does not wait for this."
         return str(self.error or self.deadline.missed_by(self.request.lane.label))
+
+
+def fetch_one(request: Request, report: Callable[[BaseException], None]) -> Evidence | SourceError:
+    gathering = Gathering(report)
+    gathering.start([request])
+    gathering.wait([request.key])
+    attempt = gathering.attempts[request.key]
+    return attempt.evidence or SourceError(attempt.failure)
 
 
 class Gathering:
@@ -85,7 +98,12 @@ class Gathering:
                 allowed = request.lane.allowed
                 attempt = Attempt(request, Deadline(self._began + allowed.total_seconds(), allowed))
                 self.attempts[request.key] = attempt
-                self._launch(attempt)
+                if request.ready is None:
+                    self._launch(attempt)
+                elif isinstance(request.ready, Evidence):
+                    attempt.evidence, attempt.ended_ns = request.ready, attempt.started_ns
+                else:
+                    attempt.error, attempt.ended_ns = request.ready, attempt.started_ns
 
     def wait(self, keys: Collection[str], at_most: float = float("inf")) -> None:
         pending = {key for key in keys if not self.attempts[key].ended_ns}
@@ -100,7 +118,8 @@ class Gathering:
                 attempt.ended_ns = attempt.ended_ns or time.time_ns()
                 pending.discard(attempt.request.key)
         for key in pending:
-            self.attempts[key].ended_ns = time.time_ns()
+            attempt = self.attempts[key]
+            attempt.ended_ns, attempt.cut_short = time.time_ns(), bool(attempt.deadline.remaining)
 
     def _launch(self, attempt: Attempt) -> None:
         flight = attempt.request.lane.start(attempt.request, attempt.deadline)

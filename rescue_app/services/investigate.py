@@ -2,9 +2,10 @@
 
 import logging
 import secrets
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from opentelemetry.trace import format_trace_id
 
@@ -18,8 +19,9 @@ from rescue_app.services.collect import Collected, Collector
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.inputs import Inputs, answer_for
 from rescue_app.services.records import Records
+from rescue_app.services.sharing import NOTHING_SHARED, Shared
 from rescue_app.sources import Clock
-from rescue_app.store import StoredInvestigation, StoreError
+from rescue_app.store import Store, StoredInvestigation, StoreError
 from rescue_app.telemetry import Telemetry, trace_url
 
 _PIPELINES_AT_ONCE = 8
@@ -36,10 +38,12 @@ class Investigator:
     records: Records
     telemetry: Telemetry
     clock: Clock
+    shared: Shared = NOTHING_SHARED
 
     def investigate(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
-        started_at = self.clock()
-        collected = Collector(self.sources, self.records, self.telemetry, self.clock).collect(
+        # Dated from its oldest request, or a sweep's older evidence could replace a person's newer look.
+        started_at = self.shared.asked_at(spec.connection) or self.clock()
+        collected = Collector(self.sources, self.records, self.telemetry, self.clock, self.shared).collect(
             spec, compare=compare
         )
         situation = Situation(spec, collected.evidence, self.clock(), collected.baselines)
@@ -64,20 +68,25 @@ class Investigator:
         )
         answer = self._save(inputs, answer, collected)
         if answer.saved and not situation.baselines.unused_because:
-            self._learn(situation, answer)
+            self._learn(
+                partial(
+                    learn_from,
+                    situation=situation,
+                    answer=answer,
+                    asked_for_selection=collected.asked_for_selection,
+                )
+            )
         return answer
 
+    def investigate_alone(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
+        """In a trace of its own, where no request gives it one."""
+        attributes = {"sentry.op": "pipeline.investigation", "pipeline.id": spec.id}
+        with self.telemetry.span("investigation", attributes):
+            return self.investigate(spec, compare=compare)
+
     def investigate_all(self, specs: Iterable[PipelineSpec], *, compare: bool = True) -> list[Answer]:
-        """Each in a trace of its own."""
-
-        def traced(spec: PipelineSpec) -> Answer:
-            with self.telemetry.span(
-                "investigation", {"sentry.op": "pipeline.investigation", "pipeline.id": spec.id}
-            ):
-                return self.investigate(spec, compare=compare)
-
         with ThreadPoolExecutor(_PIPELINES_AT_ONCE) as pool:
-            return list(pool.map(traced, specs))
+            return list(pool.map(lambda spec: self.investigate_alone(spec, compare=compare), specs))
 
     def _save(self, inputs: Inputs, answer: Answer, collected: Collected) -> Answer:
         outcome = outcome_of(answer, self.sources.settings_version(inputs.spec))
@@ -90,11 +99,11 @@ class Investigator:
             return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
         return answer
 
-    def _learn(self, situation: Situation, answer: Answer) -> None:
+    def _learn(self, learn: Callable[[Store], None]) -> None:
         try:
-            self.records.write(lambda store: learn_from(store, situation, answer), _LEARNING_SECONDS)
+            self.records.write(learn, _LEARNING_SECONDS)
         except StoreError as error:
-            log.warning("The baselines of %s may not have been updated: %s.", answer.pipeline, error)
+            log.warning("Baselines may not have been updated: %s.", error)
         except Exception as error:  # the verdict is made and saved, and must still be given
             self.telemetry.report(error)
 

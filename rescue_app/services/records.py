@@ -35,15 +35,20 @@ class Records:
         """Raises StoreError, redacted."""
         return self._call(self._writer, change, seconds)
 
+    def run(self, work: Callable[[Store], T]) -> T:
+        """Under the store's own time limits only, so that an error always means that nothing was changed."""
+        try:
+            return work(self._store)
+        except StoreError as error:
+            raise StoreError(self._redact.line(error).rstrip(".")) from None
+
     def _call(self, pool: ThreadPoolExecutor, work: Callable[[Store], T], seconds: float) -> T:
-        call = pool.submit(work, self._store)
+        call = pool.submit(self.run, work)
         try:
             return call.result(seconds)
         except TimeoutError:
             call.cancel()
             raise StoreError("it did not answer in time; it may be locked") from None
-        except StoreError as error:
-            raise StoreError(self._redact.line(error).rstrip(".")) from None
 
     def save(
         self, investigation: StoredInvestigation, fetched: Mapping[str, Evidence], seconds: float

@@ -3,20 +3,21 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from sqlalchemy import URL, Connection, Table, func, select
 
 from rescue_app.core.evidence import CLOCK_SKEW, Evidence
 from rescue_app.core.verdict import Outcome, ReviewKind
 from rescue_app.store import tables
+from rescue_app.store.audit import AuditStore
 from rescue_app.store.baselines import BaselineStore
-from rescue_app.store.database import Database, StoreError
+from rescue_app.store.database import Database, StoreError, decode
+from rescue_app.store.recoveries import RecoveryStore
+from rescue_app.store.writings import WritingStore
 
 __all__ = ["Store", "StoreError", "StoredInvestigation"]
 
-T = TypeVar("T")
 RECENT_VERDICTS = 24
 _LETTERS = {None: "h", ReviewKind.BROKEN: "b", ReviewKind.CANNOT_TELL: "u"}
 _EVIDENCE = TypeAdapter(Evidence)
@@ -36,6 +37,9 @@ class Store:
     def __init__(self, url: URL) -> None:
         self._database = Database(url)
         self.baselines = BaselineStore(self._database)
+        self.recoveries = RecoveryStore(self._database)
+        self.writings = WritingStore(self._database)
+        self.audit = AuditStore(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -97,7 +101,7 @@ class Store:
         table = tables.investigations
         with self._database.transaction() as connection:
             row = connection.execute(select(table).where(table.c.id == investigation_id)).first()
-        return StoredInvestigation(_decode(_OUTCOME, row.outcome), row.inputs, row.answer) if row else None
+        return StoredInvestigation(decode(_OUTCOME, row.outcome), row.inputs, row.answer) if row else None
 
     def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
         query = select(tables.latest)
@@ -105,7 +109,7 @@ class Store:
             rows = connection.execute(
                 query.where(tables.latest.c.key == pipeline) if pipeline else query
             ).all()
-        return {row.key: _decode(_OUTCOME, row.value) for row in rows}
+        return {row.key: decode(_OUTCOME, row.value) for row in rows}
 
     def history(self, pipeline: str, limit: int) -> list[Outcome]:
         """Newest first."""
@@ -114,13 +118,13 @@ class Store:
             select(table.c.outcome).where(table.c.pipeline == pipeline).order_by(table.c.started_at.desc())
         )
         with self._database.transaction() as connection:
-            return [_decode(_OUTCOME, text) for text in connection.scalars(query.limit(limit))]
+            return [decode(_OUTCOME, text) for text in connection.scalars(query.limit(limit))]
 
     def cached(self, keys: Collection[str]) -> dict[str, Evidence]:
         table = tables.evidence_cache
         with self._database.transaction() as connection:
             rows = connection.execute(select(table).where(table.c.key.in_(keys))).all()
-        return {row.key: _decode(_EVIDENCE, row.value) for row in rows}
+        return {row.key: decode(_EVIDENCE, row.value) for row in rows}
 
     def hold(self, account: str) -> datetime | None:
         with self._database.transaction() as connection:
@@ -134,10 +138,3 @@ class Store:
             connection.execute(
                 insert.on_conflict_do_update(index_elements=["account"], set_={"until": until})
             )
-
-
-def _decode(adapter: TypeAdapter[T], text: str) -> T:
-    try:
-        return adapter.validate_json(text)
-    except ValidationError:
-        raise StoreError("a stored record is damaged") from None

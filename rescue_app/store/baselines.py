@@ -7,8 +7,9 @@ from datetime import datetime
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import bindparam, func, select
 
+from rescue_app.core.audit import Entry
 from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin, Sample
-from rescue_app.store import tables
+from rescue_app.store import audit, tables
 from rescue_app.store.database import Database
 
 AUTOMATIC_VERSIONS_KEPT = 50
@@ -50,7 +51,7 @@ class BaselineStore:
         with self._database.transaction() as connection:
             return sorted(connection.scalars(select(_versions.c.pipeline).distinct()))
 
-    def put(self, baselines: Collection[Baseline]) -> int:
+    def put(self, baselines: Collection[Baseline], *entries: Entry) -> int:
         """Add versions, or note the status of known ones. One whose number someone else took is dropped."""
         insert = self._database.upsert(_versions)
         is_same = (_versions.c.made_at == insert.excluded.made_at) & (
@@ -76,6 +77,8 @@ class BaselineStore:
                         )
                         .where(_versions.c.version <= each.version - AUTOMATIC_VERSIONS_KEPT)
                     )
+            if written:
+                audit.record(connection, *entries)
         return written
 
     def add_samples(self, pipeline: str, samples: Collection[Sample]) -> set[str]:

@@ -4,13 +4,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import URL, Connection, Table, create_engine, event, inspect
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-SCHEMA_REVISION = "0002"
+T = TypeVar("T")
+
+SCHEMA_REVISION = "0003"
 # Not Alembic's default name, which another application in the same database may be using.
 VERSION_TABLE = "rescue_schema_version"
 _WAIT_SECONDS = 3
@@ -100,3 +103,10 @@ def _tune_sqlite(connection: Any, _record: Any) -> None:
     connection.execute("PRAGMA journal_mode = WAL")
     # FULL: losing the newest result to a power cut could bring an older green back.
     connection.execute("PRAGMA synchronous = FULL")
+
+
+def decode(adapter: TypeAdapter[T], text: str) -> T:
+    try:
+        return adapter.validate_json(text)
+    except ValidationError:
+        raise StoreError("a stored record is damaged") from None

@@ -2,7 +2,18 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import BigInteger, Column, Dialect, Double, Index, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -84,4 +95,48 @@ recent = Table(
     metadata,
     Column("pipeline", Text, primary_key=True),
     Column("letters", Text, nullable=False),
+)
+
+recoveries = Table(
+    "recoveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("pipeline", Text, nullable=False),
+    Column("investigation_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("decided_at", Instant, nullable=False),
+    Column("busy_target", Text),  # the connection and action, while it is under way
+    Column("state", Text, nullable=False),
+    Column("due_at", Instant),
+    Column("revision", BigInteger, nullable=False),
+    Column("after_id", Text),
+    Column("value", Text, nullable=False),
+    Index("one_decision_for_each_plan_action", "investigation_id", "kind", unique=True),
+    Index("one_recovery_for_each_target", "busy_target", unique=True),
+    Index("recoveries_by_pipeline", "pipeline", "decided_at"),
+    Index("recoveries_by_due_time", "due_at"),
+)
+
+audit = Table(
+    "audit_trail",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Instant, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("pipeline", "who", "what", "detail", "kind", "ref")),
+    Index("audit_by_ref", "ref"),
+)
+
+drafts = Table(
+    "model_drafts",
+    metadata,
+    Column("investigation_id", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+briefs = Table(
+    "briefs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("investigation_id", Text, nullable=False),
+    Column("value", Text, nullable=False),
 )

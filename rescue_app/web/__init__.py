@@ -6,7 +6,7 @@ from flask import Flask
 from jinja2 import FileSystemLoader, StrictUndefined
 
 from rescue_app.services.application import Application
-from rescue_app.web import api, errors, filters, history, pages, security
+from rescue_app.web import api, errors, filters, history, pages, recovery, recovery_api, security
 from rescue_app.web.context import EXTENSION
 from rescue_app.web.tracing import trace_requests
 
@@ -28,7 +28,6 @@ def create_app(application: Application) -> Flask:
     app.before_request(security.refuse_outsiders)
     app.after_request(security.add_headers)
     app.register_error_handler(Exception, errors.respond)
-    app.register_blueprint(api.routes)
-    app.register_blueprint(pages.routes)
-    app.register_blueprint(history.routes)
+    for part in (api, pages, history, recovery, recovery_api):
+        app.register_blueprint(part.routes)
     return app

@@ -2,22 +2,22 @@
 
 from datetime import datetime
 
-from flask import Blueprint, Response, abort, jsonify, request
-from pydantic import BaseModel, ConfigDict, ValidationError
-from werkzeug.exceptions import BadRequest
+from flask import Blueprint, Response, abort, jsonify
+from pydantic import BaseModel, ConfigDict
 
 from rescue_app.core.verdict import Lapse, ReviewKind, Verdict
 from rescue_app.services.answer import PublicModel
 from rescue_app.services.board import Row
 from rescue_app.services.replay import export_text
 from rescue_app.web.context import application, find_investigation, find_pipeline, pipeline_ids
+from rescue_app.web.json_io import read_body, reply
 
 routes = Blueprint("api", __name__)
 
 
 class InvestigateRequest(BaseModel):
     # A misspelt key must not quietly investigate the default pipeline.
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid")
 
     pipeline: str | None = None
     compare: bool = True
@@ -41,47 +41,27 @@ class PipelineList(PublicModel):
     store_problem: str | None
 
 
-def json_text(text: str) -> Response:
-    return Response(text, mimetype="application/json")
-
-
 @routes.post("/api/investigate")
 def investigate() -> Response:
-    asked = _read_request()
+    asked = read_body(InvestigateRequest)
     pipeline_id = asked.pipeline
     if pipeline_id is None:
         pipeline_id = application().settings.default_pipeline
     if pipeline_id is None:
         abort(400, f'There is no default pipeline. Send {{"pipeline": ID}} with one of: {pipeline_ids()}.')
     answer = application().investigator.investigate(find_pipeline(pipeline_id), compare=asked.compare)
-    return json_text(answer.model_dump_json())
-
-
-def _read_request() -> InvestigateRequest:
-    if request.args:
-        abort(400, 'This route takes no query string. Send {"pipeline": ID} as the body.')
-    try:
-        return InvestigateRequest.model_validate_json(request.get_data().strip() or b"{}")
-    except ValidationError as error:
-        first = error.errors()[0]
-    key = "".join(map(str, first["loc"]))[:80]
-    causes = {
-        "json_invalid": f"The body is not valid JSON ({first.get('ctx', {}).get('error')}).",
-        "extra_forbidden": f"The key {key!r} is not known.",
-        "string_type": "pipeline must be a string.",
-        "bool_type": "compare must be true or false.",
-    }
-    raise BadRequest(causes.get(first["type"], "The body must be a JSON object.") + ' Send {"pipeline": ID}.')
+    application().drafter.begin(answer)
+    return reply(answer)
 
 
 @routes.get("/api/investigations/<investigation_id>")
 def stored_investigation(investigation_id: str) -> Response:
-    return json_text(find_investigation(investigation_id).answer)
+    return reply(find_investigation(investigation_id).answer)
 
 
 @routes.get("/api/investigations/<investigation_id>/export")
 def export(investigation_id: str) -> Response:
-    response = json_text(export_text(find_investigation(investigation_id)))
+    response = reply(export_text(find_investigation(investigation_id)))
     response.headers.set("Content-Disposition", "attachment", filename=f"rescue-{investigation_id}.json")
     return response
 
@@ -92,7 +72,7 @@ def pipelines() -> Response:
     listing = PipelineList(
         pipelines=[_status(row) for row in overview.rows], store_problem=overview.store_problem
     )
-    return json_text(listing.model_dump_json())
+    return reply(listing)
 
 
 def _status(row: Row) -> PipelineStatus:

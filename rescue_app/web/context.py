@@ -1,13 +1,20 @@
 """Look-ups that the API and the pages share."""
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 
-from flask import abort, current_app
+from flask import abort, current_app, request
 
 from rescue_app.core import words
+from rescue_app.core.recovery.model import Recovery
 from rescue_app.core.spec import PipelineSpec
+from rescue_app.services.answer import Answer
 from rescue_app.services.application import Application
-from rescue_app.store import StoredInvestigation
+from rescue_app.services.audit_page import AuditPage, audit_page
+from rescue_app.store import Store, StoredInvestigation
+
+T = TypeVar("T")
 
 EXTENSION = "rescue"
 
@@ -28,9 +35,27 @@ def find_pipeline(pipeline_id: str) -> PipelineSpec:
     return spec
 
 
+def find(noun: str, given_id: str, read: Callable[[Store], T | None]) -> T:
+    found = application().records.read(read) if re.fullmatch("[0-9a-f]{16}", given_id) else None
+    if found is None:
+        abort(404, f"No stored {noun} has that id.")
+    return found
+
+
 def find_investigation(investigation_id: str) -> StoredInvestigation:
-    well_formed = re.fullmatch("[0-9a-f]{16}", investigation_id)
-    stored = well_formed and application().records.read(lambda store: store.investigation(investigation_id))
-    if not stored:
-        abort(404, "No stored investigation has that id.")
-    return stored
+    return find("investigation", investigation_id, lambda store: store.investigation(investigation_id))
+
+
+def find_answer(investigation_id: str) -> Answer:
+    return Answer.model_validate_json(find_investigation(investigation_id).answer)
+
+
+def find_recovery(recovery_id: str) -> Recovery:
+    return find("recovery", recovery_id, lambda store: store.recoveries.get(recovery_id))
+
+
+def requested_audit_page() -> AuditPage:
+    before = request.args.get("before")
+    if before is not None and not re.fullmatch("[0-9]{1,9}", before):
+        abort(400, "before must be the value of `older` from the page before.")
+    return application().records.read(lambda store: audit_page(store, int(before) if before else None))

@@ -6,8 +6,8 @@ from flask.typing import ResponseReturnValue
 from rescue_app.core.baselines.choices import CHOOSABLE
 from rescue_app.core.baselines.model import Kind
 from rescue_app.services import baseline_views, contrast
-from rescue_app.services.answer import Answer
-from rescue_app.web.context import application, find_investigation, find_pipeline
+from rescue_app.web.context import application, find_answer, find_investigation, find_pipeline
+from rescue_app.web.people import visitor
 
 routes = Blueprint("history", __name__)
 
@@ -27,8 +27,7 @@ def compare() -> str:
     ids = request.args.getlist("id")
     if len(ids) != 2:
         abort(422, f"Choose exactly two investigations to compare, not {len(ids)}.")
-    answers = (Answer.model_validate_json(find_investigation(each).answer) for each in ids)
-    before, after = sorted(answers, key=lambda answer: answer.started_at)
+    before, after = sorted(map(find_answer, ids), key=lambda answer: answer.started_at)
     return render_template(
         "compare.html",
         before=before,
@@ -57,19 +56,19 @@ def baseline(pipeline_id: str, kind: str, version: int) -> str:
 
 @routes.post(f"/investigations/<investigation_id>/accept/{_CHOOSABLE}")
 def accept(investigation_id: str, kind: str) -> ResponseReturnValue:
-    accepted = application().baselines.accept(find_investigation(investigation_id), Kind(kind))
+    accepted = application().baselines.accept(find_investigation(investigation_id), Kind(kind), visitor())
     return _to_baselines(accepted.resource)
 
 
 @routes.post(f"/pipelines/<pipeline_id>/baselines/{_CHOOSABLE}/<int:version>/restore")
 def restore(pipeline_id: str, kind: str, version: int) -> ResponseReturnValue:
-    application().baselines.restore(find_pipeline(pipeline_id).id, Kind(kind), version)
+    application().baselines.restore(find_pipeline(pipeline_id).id, Kind(kind), version, visitor())
     return _to_baselines(pipeline_id)
 
 
 @routes.post(f"/pipelines/<pipeline_id>/baselines/{_CHOOSABLE}/release")
 def release(pipeline_id: str, kind: str) -> ResponseReturnValue:
-    application().baselines.release(find_pipeline(pipeline_id).id, Kind(kind))
+    application().baselines.release(find_pipeline(pipeline_id).id, Kind(kind), visitor())
     return _to_baselines(pipeline_id)
 
 

@@ -10,6 +10,7 @@ from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.verdict import Outcome, Standing
 from rescue_app.services.answer import Answer, EvidenceView
 from rescue_app.web.charts import BandChart, band_chart
+from rescue_app.web.plan_view import PlanView
 
 _STEPS_SHOWN = 4
 _TROUBLE_FIRST = {Status.FAIL: 0, Status.UNKNOWN: 1, Status.PASS: 2}
@@ -40,6 +41,7 @@ class InvestigationView:
     standing: Standing
     spec: PipelineSpec | None  # today's rules, unless the pipeline has been removed
     history: list[Outcome]  # newest first
+    plan: PlanView
 
     @property
     def previous(self) -> Outcome | None:

@@ -128,7 +128,7 @@ def situations(draw):
             else (),
         )
         tables.append(table)
-        for probe in filter(None, (*table.judged_probes, table.source)):
+        for probe in filter(None, (*(rule.probe for rule in table.rules), table.source)):
             facts[probe.key] = draw(queries if probe is query else columns)
     spec = replace(CONNECTOR_ONLY, tables=tuple(tables))
     if tables and draw(st.booleans()):
@@ -212,6 +212,14 @@ def test_every_answer_is_whole_and_survives_storage(situation):
         assert judgement.summary.startswith("Something is broken" if broken else "We cannot tell")
     if judgement.connector_verdict == "Needs review":
         assert result.decision.likely_issue == "Connector health"
+
+
+@given(situations())
+def test_every_required_table_check_that_does_not_pass_has_a_cause(situation):
+    judgement = judge(situation)
+    if judgement.connector_verdict != "Needs review":
+        cited = {ref for cause in judgement.diagnosis.causes if not cause.advisory for ref in cause.checks}
+        assert {check.ref for check in judgement.checks if check.required and not check.passed} <= cited
 
 
 @given(situations())

@@ -36,6 +36,8 @@ FIRST_CAUSES = {
     Fault.CONNECTION_BROKEN: "connection_broken",
     Fault.PAUSED: "paused",
     Fault.SYNC_FAILED: "sync_failed",
+    Fault.NOT_TRIGGERED: "never_triggered",
+    Fault.STUCK_TWICE: "never_triggered",
     Fault.SOURCE_STOPPED: "upstream_stopped",
     Fault.PARTIAL_LOAD: "partial_load",
     Fault.COLUMN_RENAMED: "cannot_observe",
@@ -82,3 +84,35 @@ def test_two_investigations_are_compared_from_the_history_and_neither_is_green(p
     page.get_by_role("button", name="Compare the two ticked").click()
     expect(page.locator("tr.turned", has_text="Enabled Changed")).to_contain_text("Pass not paused")
     assert green_parts(page) == []
+
+
+def approve_the_plan(page, demo, pipeline, fault):
+    page.goto(f"{demo.url}/investigations/{with_fault(demo, pipeline, fault)['id']}")
+    page.locator(".approval").get_by_label("Your name").fill("on-call")
+    page.locator(".approval").get_by_label("Why").fill("The scheduler is back")
+    page.keyboard.press("Enter")  # must not approve
+    page.get_by_role("button", name="Approve", exact=True).click()
+
+
+def test_the_whole_path_from_plan_to_brief(page, demo):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    approve_the_plan(page, demo, "billing", "not_triggered")
+    expect(verdict_shown(page)).to_have_text("Recovery verified", timeout=60_000)
+    expect(page.locator(".paired")).to_contain_text("Fail · 9 hours")
+
+    page.get_by_role("link", name="Write a brief").click()
+    page.get_by_role("button", name="Approve the brief").click()
+    page.get_by_role("button", name="Copy Markdown").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("**Billing: Healthy, on live evidence")
+
+    page.get_by_role("link", name="Audit trail").click()
+    expect(page.locator(".audit")).to_contain_text("The scheduler is back")
+
+
+def test_a_sync_that_brings_nothing_is_shown_as_a_failed_recovery(page, demo):
+    page.set_viewport_size({"width": 360, "height": 740})
+    approve_the_plan(page, demo, "crm", "stuck_twice")
+    expect(verdict_shown(page)).to_have_text("Recovery failed", timeout=60_000)
+    expect(page.locator(".outcome")).to_contain_text("Sync succeeded, data still stale")
+    assert (green_parts(page), overflows(page)) == ([], False)

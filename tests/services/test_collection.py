@@ -1,8 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 
+from tests.support.databases import ago
 from tests.support.programs import eventually
 from tests.support.servers import answer, drip_body, hang
 
@@ -79,3 +81,29 @@ def test_abandoned_requests_do_not_use_up_the_workers(project, fault):
 
     project.fivetran.fault = None
     assert eventually(lambda: project.investigate().verdict == "Healthy")
+
+
+@pytest.mark.parametrize(
+    ("minutes_ahead", "status"), [(1800, "UNKNOWN"), (5, "PASS")], ids=["planted", "fast clock"]
+)
+def test_a_future_row_proves_no_load_once_the_clock_reaches_it(project, minutes_ahead, status):
+    project.without_connector().database.table("orders", ago(hours=72), ago(minutes=-minutes_ahead))
+    for minutes in (0, minutes_ahead - 2):
+        project.shift = timedelta(minutes=minutes)
+        assert project.investigate().check("freshness")["status"] == "FAIL"
+    project.shift = timedelta(minutes=minutes_ahead + 60)
+    assert [project.investigate().check("freshness")["status"] for _ in range(2)] == [status] * 2
+
+    project.database.run(f"INSERT INTO orders VALUES ('{project.clock()}')")
+    assert project.investigate().verdict == "Healthy"
+
+
+def test_slow_advisory_checks_cannot_starve_a_required_probe(project, postgres):
+    project.use(postgres).settings["deadline"] = "3s"
+    slow = {"op": "<", "threshold": 9, "mode": "ADVISORY"}
+    project.table["checks"] = [
+        slow | {"id": f"c{n}", "sql": f"select {n} from pg_sleep(60)"} for n in range(9)
+    ]
+    postgres.table("last", ago())
+    project.pipeline["tables"].append({"name": "last", "max_age": "6h"})
+    assert project.investigate().verdict == "Healthy"

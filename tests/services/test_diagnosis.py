@@ -156,3 +156,60 @@ def test_the_first_broken_step_is_marked_with_its_start(project):
         ("dashboard", "at_risk", False),
     ]
     assert result["path"][2]["since"] == f"{NOW - 3 * HOUR:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def test_a_required_event_behind_an_advisory_load_time_has_a_cause(project):
+    project.table.update(mode="ADVISORY", event={"column": "_fivetran_synced", "max_age": "6h"})
+    assert not project.investigate_at(NOW, **STALE)["causes"][0]["advisory"]
+
+
+def test_a_stale_model_is_explained_by_its_empty_advisory_input(project):
+    project.table["mode"] = "ADVISORY"
+    project.pipeline["tables"].append({"name": "revenue", "max_age": "8h", "after": "orders"})
+    project.database.table("revenue", NOW - 9 * HOUR)
+    assert (
+        project.investigate_at(NOW, rows=0).decision["decisionSummary"]
+        == "Something is broken. orders is empty."
+    )
+
+
+def test_a_model_that_was_late_before_its_input_is_named_too(project):
+    project.pipeline["tables"].append({"name": "revenue", "max_age": "8h", "after": "orders"})
+    project.database.table("revenue", NOW - 480 * HOUR)
+    assert ("transform_late", "likely") in project.investigate_at(NOW, **STALE).causes
+
+
+def test_peers_that_died_long_ago_are_no_shared_outage(project):
+    for peer in ("a", "b"):
+        project.fivetran.set(id=peer, setup_state="broken", succeeded_at=NOW - 8000 * HOUR)
+    assert project.investigate_at(NOW, failed_at=NOW).causes == [("sync_failed", "confirmed")]
+
+
+def test_a_source_row_newer_than_the_last_sync_rules_nothing_out(project):
+    source(project, 0.01)
+    assert project.investigate_at(NOW, **STALE).causes[:2] == [
+        ("not_landing", "likely"),
+        ("quiet_source", "possible"),
+    ]
+
+
+def test_a_slow_source_table_gets_the_whole_deadline(project, postgres):
+    project.use(postgres).settings["deadline"] = "30s"
+    source(project, 1)
+    postgres.run("CREATE VIEW slow AS SELECT updated_at FROM origin, pg_sleep(1.2)")
+    project.table["source"]["name"] = "slow"
+    assert project.investigate_at(NOW, **STALE).causes[0] == ("not_landing", "confirmed")
+
+
+def test_a_password_that_is_also_a_name_does_not_spoil_the_diagnosis(project):
+    project.settings["warehouses"]["unused"] = {"url": "postgresql://user:orders@127.0.0.1:9/db"}
+    assert table_deselected(project).causes[0] == ("table_deselected", "confirmed")
+
+
+def test_access_is_not_blamed_when_it_works(project):
+    project.table["checks"] = [{"id": "c", "sql": "select null", "op": "<", "threshold": 5}]
+    decision = project.investigate().decision
+    assert (decision["likelyIssue"], decision["recommendedHumanAction"][:22]) == (
+        "Data quality",
+        "Make the check's query",
+    )

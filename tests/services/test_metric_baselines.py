@@ -139,6 +139,16 @@ def test_one_long_outage_does_not_become_a_normal_gap(project):
     assert result.measure("load_gap")["risk"] == "high"
 
 
+def test_a_few_outages_are_not_a_habit_but_a_person_can_accept_one(project):
+    live_through(project, days=10)
+    for day in (10, 13, 16, 19):
+        result = project.investigate_at(weekday(day), loaded=timedelta(hours=20))
+        assert result.measure("load_gap")["risk"] == "high"
+        live_through(project, start=day + 1, days=2)
+    accept(project, project.investigate_at(weekday(22), loaded=timedelta(hours=20)))
+    assert project.investigate().measure("load_gap")["risk"] is None
+
+
 def test_an_expired_baseline_is_not_compared(project):
     result = project.investigate_at(live_through(project) + timedelta(weeks=5), rows=3)
     assert result.check("volume") is None

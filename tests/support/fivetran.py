@@ -1,10 +1,11 @@
 """Fivetran payloads, and a fake that serves them."""
 
 import base64
+import json
 from urllib.parse import urlsplit
 
 from tests.support.databases import ago
-from tests.support.servers import LoopbackServer
+from tests.support.servers import LoopbackServer, answer
 
 API_KEY, API_SECRET = "planted-key", "planted/secret+1"
 CONFIG_MARKER = "planted-source-user"
@@ -59,6 +60,7 @@ class FakeFivetran(LoopbackServer):
         self.tables = None  # {name: enabled}, once there is a schema
         self.fault = None  # answers every request while set
         self.next_faults = []  # each answers one request for a connection's details
+        self.on_action = answer(200, {"code": "Success"})  # answers every write
 
     def set(self, **changes):
         connection = payload(**changes)
@@ -67,6 +69,12 @@ class FakeFivetran(LoopbackServer):
     @property
     def detail_requests(self):
         return [seen for seen in self.requests if seen.method == "GET" and seen.path.count("/") == 3]
+
+    @property
+    def writes(self):
+        return [
+            (each.method, each.path, json.loads(each.body)) for each in self.requests if each.method != "GET"
+        ]
 
     def respond(self, http):
         steps = urlsplit(http.path).path.removeprefix("/v1/connections").split("/")[1:]
@@ -77,6 +85,8 @@ class FakeFivetran(LoopbackServer):
             self.next_faults.pop(0)(http)
         elif http.headers["Authorization"] != f"Basic {token}":
             http.reply(401, {"code": "AuthFailed", "message": "Invalid credentials"})
+        elif http.command != "GET":
+            self.on_action(http)
         else:
             self.serve(http, steps)
 

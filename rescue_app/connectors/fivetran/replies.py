@@ -6,7 +6,8 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from rescue_app.core.evidence import Alert, ConnectionFacts, Peer, Schedule, SelectionFacts
+from rescue_app.core.actions import Action, Delivery, Receipt
+from rescue_app.core.evidence import Alert, ConnectionFacts, Schedule, SelectionFacts
 from rescue_app.core.schedules import is_cron
 from rescue_app.redaction import Redactor
 from rescue_app.sources import SourceError
@@ -63,7 +64,8 @@ class _Connection(_Model):
 
 
 class _Page(_Model):
-    items: list[_Connection]
+    # One odd connection must not blind us to the rest.
+    items: list[Annotated[_Connection | JsonValue, Field(union_mode="left_to_right")]]
     next_cursor: str | None = None
 
 
@@ -78,6 +80,21 @@ class _Schema(_Table):
 
 class _Schemas(_Model):
     schemas: dict[str, _Schema]
+
+
+class _SetupTest(_Model):
+    title: str
+    status: str
+    message: str | None = None
+
+
+class _Changed(_Model):
+    setup_tests: list[_SetupTest] | None = None
+
+
+class _Acknowledged(_Model):
+    code: Literal["Success"]
+    data: _Changed | None = None
 
 
 Data = TypeVar("Data", bound=_Model)
@@ -101,15 +118,10 @@ def connection(body: bytes, connection_id: str, redact: Redactor) -> ConnectionF
     return _facts(data, data.id, redact)
 
 
-def peer_page(body: bytes, redact: Redactor) -> tuple[list[Peer], str | None]:
-    page = _parse(_Success[_Page], body)
-    peers = []
-    for item in page.items:
-        facts = _facts(item, redact.line(item.id, 80), redact)
-        peers.append(
-            Peer(facts.id, facts.service, facts.destination, facts.is_paused, facts.is_failing, facts.state)
-        )
-    return peers, page.next_cursor
+def page(body: bytes, redact: Redactor) -> tuple[dict[str, ConnectionFacts], str | None]:
+    data = _parse(_Success[_Page], body)
+    items = (item for item in data.items if isinstance(item, _Connection))
+    return {item.id: _facts(item, redact.name(item.id, 100), redact) for item in items}, data.next_cursor
 
 
 def selection(body: bytes, redact: Redactor) -> SelectionFacts:
@@ -117,8 +129,23 @@ def selection(body: bytes, redact: Redactor) -> SelectionFacts:
     for schema_name, schema in _parse(_Success[_Schemas], body).schemas.items():
         for table_name, table in schema.tables.items():
             name = f"{schema.name_in_destination or schema_name}.{table.name_in_destination or table_name}"
-            enabled[redact.line(name).lower()] = schema.enabled and table.enabled
+            enabled[redact.name(name, 300).lower()] = schema.enabled and table.enabled
     return SelectionFacts(enabled)
+
+
+def receipt(body: bytes, action: Action, redact: Redactor) -> Receipt:
+    try:
+        data = _Acknowledged.model_validate_json(body).data
+    except ValidationError:
+        return Receipt(Delivery.UNKNOWN, "Fivetran's reply is not a well-formed success.")
+    tests = data.setup_tests if data and action is Action.TEST else None
+    if not tests:
+        return Receipt(Delivery.ACCEPTED, "Fivetran accepted the request.")
+    # The call is a 200 whether or not the tests pass.
+    if failed := [test for test in tests if test.status not in ("PASSED", "SKIPPED", "WARNING")]:
+        named = "; ".join(f"{test.title} ({test.message or test.status})" for test in failed[:3])
+        return Receipt(Delivery.UNSUCCESSFUL, f"Setup tests failed: {redact.line(named)}.")
+    return Receipt(Delivery.ACCEPTED, "No setup test failed.")
 
 
 def error_message(body: bytes) -> str:
@@ -145,7 +172,7 @@ def _parse(envelope: type[_Success[Data]], body: bytes) -> Data:
 
 def _facts(data: _Connection, connection_id: str, redact: Redactor) -> ConnectionFacts:
     def word(text: str) -> str:
-        clean = redact.line(text, 80)
+        clean = redact.name(text, 80)
         # Tidying must not turn a value we do not know, such as " connected", into a good one.
         return clean if clean == text else f"'{clean}'"
 

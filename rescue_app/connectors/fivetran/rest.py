@@ -11,6 +11,7 @@ import requests
 from rescue_app import outbound
 from rescue_app.connectors.base import Hold
 from rescue_app.connectors.fivetran import replies
+from rescue_app.core.actions import Delivery, Receipt
 from rescue_app.redaction import Redactor
 from rescue_app.sources import Clock, Deadline, SourceError
 
@@ -72,6 +73,30 @@ class RestClient:
                 break
             time.sleep(pause)
         raise SourceError(failure)
+
+    def change(self, method: str, path: str, body: object, deadline: Deadline) -> bytes | Receipt:
+        """One attempt. The body of a success, or what is known of a request that had none."""
+        request = requests.Request(
+            method, self._base_url + path, headers={"Accept": VERSIONED_JSON}, json=body, auth=self._sign
+        )
+        try:
+            self._wait_out_hold(deadline)
+        except SourceError as error:
+            return Receipt(Delivery.REFUSED, str(error))
+        try:
+            reply = self._send(request, deadline)
+        except SourceError as error:
+            return Receipt(Delivery.UNKNOWN, str(error))
+        except outbound.Unreachable as error:
+            return Receipt(
+                Delivery.UNKNOWN, f"The connection failed: {self._redact.line(error).rstrip('.')}."
+            )
+        if reply.status < 300:
+            return reply.body
+        self._note_retry_after(reply)
+        # A server can answer 500 to a change that it has made.
+        turned_down = reply.status < 500 and reply.status != 408
+        return Receipt(Delivery.REFUSED if turned_down else Delivery.UNKNOWN, self._describe(reply))
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Basic {self._token}"

@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from rescue_app.core.baselines import learning, sections
+from rescue_app.core.baselines.measures import measures
 from rescue_app.core.baselines.model import (
     AUTOMATIC_LIFE,
     CONFIRMED_LIFE,
     Baseline,
     Confidence,
     Kind,
+    Metric,
     Origin,
     Sample,
 )
@@ -38,6 +40,9 @@ def accept_metrics(situation: Situation, samples: Mapping[str, Sequence[Sample]]
     bands = dict(known)
     for series in samples.values():
         bands |= learning.learn(series, known, rules) | learning.follow(series, known, rules.timezone)
+    for wait in measures(situation):
+        if wait.metric is not Metric.VOLUME and wait.risk:
+            bands[wait.series, wait.slot] = learning.widened(bands[wait.series, wait.slot], wait.value)
     if not bands:
         raise Refused("There is too little history to accept. Normal is learnt as loads arrive.")
     ordered = tuple(bands[key] for key in sorted(bands))

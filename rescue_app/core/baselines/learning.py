@@ -48,7 +48,11 @@ def learn(samples: Sequence[Sample], known: Bands, rules: ComparisonRules) -> di
         since = old.since if old else None
         values = [sample.value for sample in _one_per_load(found) if since is None or sample.at >= since]
         is_volume = Metric.of(series) is Metric.VOLUME
-        limits = _volume_limits(series, slot, values, old, rules) if is_volume else _wait_limits(values)
+        limits = (
+            _volume_limits(series, slot, values, old, rules)
+            if is_volume
+            else _wait_limits(values, old, rules)
+        )
         if limits:
             bands[series, slot] = Band(series, slot, *limits, since)
     return bands
@@ -74,7 +78,12 @@ def _spread(values: Sequence[float]) -> tuple[float, float, float, int]:
     return max(math.floor(low), 0), middle, math.ceil(high), len(values)
 
 
-def _wait_limits(values: Sequence[float]) -> tuple[float, float, float, int] | None:
+def _wait_limits(
+    values: Sequence[float], old: Band | None, rules: ComparisonRules
+) -> tuple[float, float, float, int] | None:
+    # A few outages are not a habit.
+    usual = [value for value in values if old is None or value < old.high * rules.medium_at]
+    values = usual if len(values) - len(usual) < DRIFT_RUN else values
     if len(values) < FEWEST_WAITS:
         return None
     # The longest tenth is set aside, and always the very longest: one outage must not become normal.
@@ -102,6 +111,10 @@ def departure(samples: Sequence[Sample], known: Bands, zone: str) -> list[tuple[
             break
         run.append((sample, band))
     return run
+
+
+def widened(band: Band, seconds: float) -> Band:
+    return replace(band, high=max(band.high, round(seconds * _WAIT_MARGIN)))
 
 
 def follow(samples: Sequence[Sample], known: Bands, zone: str) -> dict[tuple[str, str], Band]:

@@ -62,7 +62,7 @@ def overlay(old: Sections, new: Sections, spec: PipelineSpec) -> dict[str, Mappi
 def peer_baseline(situation: Situation) -> Baseline | None:
     """The state that most active peers share, as of now. It is never stored."""
     found, facts = situation.live(PEERS, PeerFacts), situation.live(CONNECTION, ConnectionFacts)
-    peers = [peer for peer in found.peers if not peer.paused] if found else []
+    peers = found.comparable(facts) if found and facts else []
     if not peers or facts is None:
         return None
     votes = Counter(item for peer in peers for item in peer.state.items())

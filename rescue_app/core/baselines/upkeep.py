@@ -98,11 +98,11 @@ def confidence_of(bands: Sequence[Band]) -> Confidence:
     return sorted(bands, key=lambda band: band.samples)[len(bands) // 2].confidence
 
 
-def when_healthy(situation: Situation) -> Iterator[Baseline]:
+def when_healthy(situation: Situation, *, asked_for_selection: bool) -> Iterator[Baseline]:
     spec, stored, now = situation.spec, situation.baselines, situation.now
     snapshot = stored.newest(Kind.SNAPSHOT)
     seen = sections.overlay(snapshot.sections if snapshot else {}, sections.snapshot(situation), spec)
-    asked = snapshot.selection_at if snapshot and not selection_is_due(situation) else now
+    asked = now if asked_for_selection else snapshot and snapshot.selection_at
     yield _automatic(
         situation,
         Kind.SNAPSHOT,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rescue_app.core import words
 from rescue_app.core.baselines.differences import Difference
 from rescue_app.core.checks import Check, Situation
-from rescue_app.core.diagnosis.catalogue import CAUSES, Cause, Certainty, Issue, Stage
+from rescue_app.core.diagnosis.catalogue import BLIND_SPOTS, CAUSES, Cause, Certainty, Issue, Stage
 from rescue_app.core.diagnosis.citations import cite
 from rescue_app.core.diagnosis.connector import diagnose_connector
 from rescue_app.core.diagnosis.notes import Notes, RuledOut, Suspicion
@@ -44,7 +44,7 @@ def diagnose(situation: Situation, checks: Sequence[Check], differences: Sequenc
     elif not any(check.required for check in checks):
         issue = Issue.NO_REQUIRED_CHECK
     else:
-        issue = CAUSES[causes[0].id].issue if causes else Issue.UPSTREAM
+        issue = causes[0].issue if causes else Issue.UPSTREAM
     # A cause that one table rules out may still hold for another.
     suspected = {cause.id for cause in causes}
     ruled_out = {item.id: item for item in notes.ruled_out if item.id not in suspected}
@@ -69,7 +69,19 @@ def _ranked(suspicions: Sequence[Suspicion]) -> tuple[Cause, ...]:
 
 def _merged(group: Sequence[Suspicion], *, advisory: bool) -> Cause:
     first, kind = group[0], CAUSES[group[0].id]
+    if first.id == "cannot_observe":
+        kind = BLIND_SPOTS.get(first.checks[0].code, kind)
     others = list(dict.fromkeys(each.checks[0].subject for each in group))[1:]
     summary = first.summary + (f" This also applies to {words.listed(others)}." if others else "")
     refs = tuple(dict.fromkeys(check.ref for each in group for check in each.checks))
-    return Cause(first.id, kind.title, first.certainty, summary, kind.next_check, refs, advisory)
+    return Cause(
+        first.id,
+        kind.title,
+        first.certainty,
+        summary,
+        kind.issue,
+        kind.action,
+        kind.next_check,
+        refs,
+        advisory,
+    )

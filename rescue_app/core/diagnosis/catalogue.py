@@ -118,7 +118,7 @@ CAUSES = {
         "The source stopped producing rows",
         Issue.UPSTREAM,
         "Contact the owner of the source system. Another sync would bring nothing new.",
-        "Compare with the newest row in the source table; a `source` setting does that for you.",
+        "Look at the newest row in the source table, and ask its owner whether more were due.",
     ),
     "quiet_source": CauseKind(
         "The source is quiet, as it often is",
@@ -171,12 +171,43 @@ CAUSES = {
 }
 
 
+# cannot_observe, where our access is fine. By the code of the check that it rests on.
+BLIND_SPOTS = {
+    "no_limit": CauseKind(
+        "Nothing says when a sync is late",
+        Issue.CONNECTOR,
+        "Set `max_sync_age` on this pipeline.",
+        "Find out how often its syncs are meant to be started.",
+    ),
+    "unrecognised": CauseKind(
+        "The connector reports something we do not know",
+        Issue.CONNECTOR,
+        "See in the vendor's dashboard what this state means. Do not restart anything on this evidence.",
+        "Open the connection at the vendor.",
+    ),
+    "no_value": CauseKind(
+        "A check gave no number",
+        Issue.QUALITY,
+        "Make the check's query return one number, or find out why the data gives none.",
+        "Run the check's SQL by hand.",
+    ),
+    "no_baseline": CauseKind(
+        "There is no normal to compare with",
+        Issue.QUALITY,
+        "Wait until enough loads have been seen, or make the volume check advisory.",
+        "Open this pipeline's baselines.",
+    ),
+}
+
+
 @dataclass(frozen=True)
 class Cause:
     id: str
     title: str
     certainty: Certainty
     summary: str
+    issue: Issue
+    action: str
     next_check: str
     checks: tuple[str, ...]  # the checks it rests on, as "id:subject"
     advisory: bool = False  # no required check rests on it

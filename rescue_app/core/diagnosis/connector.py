@@ -96,7 +96,7 @@ def _peers(
     symptoms = [checks[name] for name in ("setup_state", "last_sync", "update_state") if checks[name].failed]
     if found is None or not symptoms:
         return
-    active = [peer for peer in found.peers if not peer.paused]
+    active = found.comparable(facts)
     groups = {
         f"destination {facts.destination}": [p for p in active if p.destination == facts.destination],
         f"service {facts.service}": [p for p in active if p.service == facts.service],

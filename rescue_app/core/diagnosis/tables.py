@@ -53,7 +53,8 @@ class TableDiagnosis:
         for check in checks.values():
             if check.code in _DIRECT and check.id != "source":
                 cause, stage = _DIRECT[check.code]
-                self._notes.suspect(cause, Certainty.CONFIRMED, stage, check.reason, check)
+                affected = self._with_dependants(table) if check.code == GONE else []
+                self._notes.suspect(cause, Certainty.CONFIRMED, stage, check.reason, check, *affected)
 
         freshness, event, selection = checks["freshness"], checks.get("event"), checks.get("table_selection")
         stale = freshness.code == STALE
@@ -76,7 +77,7 @@ class TableDiagnosis:
         self._notes.suspect(cause, certainty, Stage.LOAD, summary, *checks)
 
     def _with_dependants(self, table: TableSpec) -> list[Check]:
-        """This table's freshness, and that of every stale table built from it."""
+        """This table's freshness, that of every stale table built from it, and their failed event checks."""
         found = {table.name: self._tables[table.name]["freshness"]}
         pending = [table.name]
         while pending:
@@ -86,14 +87,20 @@ class TableDiagnosis:
                 if parent in child.after and freshness.failed and child.name not in found:
                     found[child.name] = freshness
                     pending.append(child.name)
-        return list(found.values())
+        events = (self._tables[name].get("event") for name in found)
+        return [*found.values(), *(event for event in events if event and event.failed)]
 
     def _late_model(self, table: TableSpec) -> None:
         inputs = [self._tables[name]["freshness"] for name in table.after]
-        if any(check.failed for check in inputs):
-            return  # The late input's own cause covers this table.
-        fresh = all(check.passed for check in inputs)
         late = self._with_dependants(table)
+        if failed := [check for check in inputs if check.failed]:
+            # A late input's own cause covers this table, unless this one was late first.
+            since = late[0].turns_at
+            if since and all(check.turns_at and since + _MARGIN < check.turns_at for check in failed):
+                summary = f"{table.name} is {late[0].observed}, and was late before its inputs were."
+                self._notes.suspect("transform_late", Certainty.LIKELY, Stage.TRANSFORM, summary, *late)
+            return
+        fresh = all(check.passed for check in inputs)
         state = "fresh" if fresh else "of unknown age"
         summary = (
             f"{table.name} is {late[0].observed}, and its inputs are {state}: {words.listed(table.after)}."
@@ -124,17 +131,11 @@ class TableDiagnosis:
             return
 
         if origin and (origin.earliest > loaded.latest + _MARGIN if loaded else checks["source"].passed):
-            source = checks["source"]
-            # Only a row older than the last sync proves that a sync left it behind.
-            missed = self._synced_at is not None and origin.latest + _MARGIN < self._synced_at
-            certainty = Certainty.CONFIRMED if missed else Certainty.LIKELY
-            summary = f"{age}, but the newest row in its source is {source.observed}."
-            self._suspect("not_landing", certainty, summary, *late, source)
-            for cause in ("upstream_stopped", "quiet_source"):
-                self._notes.rule_out(cause, f"The source of {table.name} has newer rows.")
+            self._source_is_ahead(table, origin, late)
         else:
+            hint = "" if table.source else "; the table's `source` setting would show it"
             syncs = " although syncs succeed" if self._synced_at else ""
-            self._silent_source(table, f"{age}{syncs}. We have not seen its source.", late, seen=False)
+            self._silent_source(table, f"{age}{syncs}. We have not seen its source{hint}.", late, seen=False)
             if self._retargeted:
                 summary = f"{age}, and the connection now writes somewhere else than it did."
                 self._suspect("not_landing", Certainty.LIKELY, summary, *late)
@@ -149,6 +150,24 @@ class TableDiagnosis:
         if self._synced_at and not selection:
             summary = f"We could not see whether the connector still syncs {table.name}."
             self._suspect("table_deselected", Certainty.POSSIBLE, summary, *late)
+
+    def _source_is_ahead(self, table: TableSpec, origin: times.Interval, late: Sequence[Check]) -> None:
+        source, gap = self._tables[table.name]["source"], load_gap(self._situation, table)
+        summary = (
+            f"{table.name} is {late[0].observed}, but the newest row in its source is {source.observed}."
+        )
+        # Only a row older than the last sync proves that a sync left it behind.
+        if self._synced_at is not None and origin.latest + _MARGIN < self._synced_at:
+            self._suspect("not_landing", Certainty.CONFIRMED, summary, *late, source)
+            for cause in ("upstream_stopped", "quiet_source"):
+                self._notes.rule_out(cause, f"The source of {table.name} has newer rows.")
+            return
+        usual = bool(gap and gap.band and not gap.risk)
+        self._suspect(
+            "not_landing", Certainty.POSSIBLE if usual else Certainty.LIKELY, summary, *late, source
+        )
+        woke = f"The source of {table.name} may have been silent until just now; the next load will tell."
+        self._suspect("quiet_source", Certainty.LIKELY if usual else Certainty.POSSIBLE, woke, *late, source)
 
     def _silent_source(self, table: TableSpec, summary: str, checks: Sequence[Check], *, seen: bool) -> None:
         """Has the source stopped, or is it only quiet?"""

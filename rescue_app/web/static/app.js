@@ -1,8 +1,9 @@
 // Keeps an open page honest: ages count up, and green goes when the verdict ends. Pages work without this.
 "use strict";
 
-const POLL_MS = 10_000;
-let stopwatch = startStopwatch();
+const POLL_SECONDS = 10;
+const stopwatch = startStopwatch();
+const polledAt = new Map();
 
 // Seconds from now on. Either clock can fall behind (sleep, or being set back), so trust the further one.
 function startStopwatch() {
@@ -42,19 +43,27 @@ function tick() {
 }
 
 async function get(url) {
-  const response = await fetch(url, { signal: AbortSignal.timeout(POLL_MS) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(POLL_SECONDS * 1000) });
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   return response;
 }
 
-async function refreshBoard(board) {
-  const restarted = startStopwatch();
-  const page = new DOMParser().parseFromString(await (await get("/")).text(), "text/html");
-  if (document.body.hasAttribute("aria-busy")) return;
+// Swaps in a part of the page as the server now draws it.
+async function refresh(part) {
+  const asked = stopwatch();
+  const page = new DOMParser().parseFromString(await (await get(location.href)).text(), "text/html");
+  const fresh = page.getElementById(part.id);
+  if (!fresh || isBusy(part)) return;
+  // Its times count from this request, and the stopwatch counts from when the page was opened.
+  for (const element of page.querySelectorAll("[data-age]")) element.dataset.age -= asked;
+  for (const element of page.querySelectorAll("[data-expires-in]")) element.dataset.expiresIn -= -asked;
   const focused = document.activeElement.id;
-  board.replaceWith(page.getElementById("board"));
+  part.replaceWith(fresh);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-  stopwatch = restarted;
+}
+
+function isBusy(part) {
+  return document.body.hasAttribute("aria-busy") || part.matches(":has(input:focus, select:focus)");
 }
 
 async function confirmInvestigation(article) {
@@ -67,43 +76,24 @@ async function confirmInvestigation(article) {
   }
 }
 
-async function poll() {
+// With a time of zero, everything is due.
+async function poll(time) {
   tick();
-  if (document.hidden || document.body.hasAttribute("aria-busy")) return;
-  const board = document.getElementById("board");
+  if (document.hidden) return;
+  const jobs = [...document.querySelectorAll("[data-refresh]")].map((part) => [part, refresh, part.dataset.refresh]);
   const article = document.querySelector("#investigation[data-expires-in]");
-  try {
-    if (board) await refreshBoard(board);
-    if (article) await confirmInvestigation(article);
-  } catch {
+  if (article) jobs.push([article, confirmInvestigation, POLL_SECONDS]);
+  for (const [part, job, every] of jobs) {
+    if (isBusy(part) || (time && time - (polledAt.get(part.id) ?? 0) < every - 0.5)) continue;
+    polledAt.set(part.id, Infinity);
     // With the server out of reach, what is shown still ends on time.
+    await job(part).catch(() => {});
+    polledAt.set(part.id, stopwatch());
   }
   tick();
 }
 
-function showProgress(event) {
-  const form = event.target, panel = document.getElementById("progress");
-  if (!form.dataset.progress) return;
-  if (document.body.hasAttribute("aria-busy")) return event.preventDefault();
-  const elapsed = startStopwatch();
-  const limit = "openEnded" in form.dataset ? "" : ` of at most ${Number(panel.dataset.deadline)} s`;
-  const show = () => { panel.querySelector("[data-progress-time]").textContent = `${elapsed().toFixed(0)} s${limit}`; };
-  const timer = setInterval(show, 250);
-  const hide = () => {
-    clearInterval(timer);
-    panel.hidden = true;
-    document.body.removeAttribute("aria-busy");
-  };
-  document.body.setAttribute("aria-busy", "true");
-  panel.hidden = false;
-  panel.querySelector("[data-progress-title]").textContent = form.dataset.progress;
-  show();
-  addEventListener("pagehide", hide, { once: true });
-  window.navigation?.addEventListener("navigateerror", hide, { once: true }); // the browser's Stop button
-}
-
-document.addEventListener("submit", showProgress);
-document.addEventListener("visibilitychange", poll);
+document.addEventListener("visibilitychange", () => poll(0));
 setInterval(tick, 250);
-setInterval(poll, POLL_MS);
+setInterval(() => poll(stopwatch()), 1000);
 tick();

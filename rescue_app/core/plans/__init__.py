@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rescue_app.core import words
+from rescue_app.core.actions import Action
 from rescue_app.core.checks import NOT_LIVE, Check, Situation
 from rescue_app.core.diagnosis import Diagnosis
-from rescue_app.core.diagnosis.catalogue import CAUSES, Cause, Certainty
-from rescue_app.core.spec import Severity
+from rescue_app.core.diagnosis.catalogue import Cause, Certainty
+from rescue_app.core.plans import messages
+from rescue_app.core.plans.steps import PlanStep, plan_steps
+from rescue_app.core.spec import Link, Severity
 from rescue_app.core.verdict import ReviewKind
 
 _NO_REQUIRED_CHECK = "Every check is advisory, so nothing can prove this pipeline Healthy."
@@ -23,7 +26,13 @@ class Plan:
     approval_required: bool
     evidence: tuple[str, ...]
     next_steps: tuple[str, ...]
+    steps: tuple[PlanStep, ...]
+    links: tuple[Link, ...]
     stakeholder_message: str
+
+    @property
+    def actions(self) -> list[Action]:
+        return [step.action for step in self.steps if step.action]
 
 
 def summarise(checks: Sequence[Check], kind: ReviewKind | None, diagnosis: Diagnosis) -> str:
@@ -49,41 +58,24 @@ def make_plan(
     situation: Situation, checks: Sequence[Check], kind: ReviewKind | None, diagnosis: Diagnosis
 ) -> Plan:
     spec, causes = situation.spec, _deciding(diagnosis)
-    readers = words.listed(spec.dashboards) or f"reports built on {spec.title}"
-    as_of = f"as of {words.moment(situation.now)}"
-    if kind is None:
-        advice = tuple(dict.fromkeys(cause.next_check for cause in diagnosis.causes))
-        return Plan(
-            likely_cause="None: every required check passed.",
-            business_risk="None known.",
-            recommended_action="Nothing is urgent. Look at the advisory findings."
-            if advice
-            else "Nothing to do.",
-            severity="low",
-            approval_required=False,
-            evidence=_evidence(situation, [check for check in checks if check.failed]),
-            next_steps=advice,
-            stakeholder_message=f"{spec.title} is Healthy {as_of}, on live evidence.",
-        )
-
-    open_checks = [check for check in checks if check.required and not check.passed]
-    action = _first_action(causes)
-    if kind is ReviewKind.BROKEN:
-        risk = f"Figures in {readers} may be out of date or wrong."
-    else:
-        risk = f"Nothing is known to be wrong, but we cannot confirm that figures in {readers} are current."
-    owner = f" The owner is {spec.owner}." if spec.owner else ""
+    steps = plan_steps(situation, causes or diagnosis.causes)
+    open_checks = [
+        check for check in checks if (check.required and not check.passed if kind else check.failed)
+    ]
+    critical = any(check.severity is Severity.CRITICAL for check in open_checks)
+    calm = "Nothing is urgent. Look at the advisory findings." if steps else "Nothing to do."
+    runbook = (Link("Runbook", spec.runbook),) if spec.runbook else ()
     return Plan(
-        likely_cause=_likely_cause(causes),
-        business_risk=risk,
-        recommended_action=action,
-        severity="high" if any(check.severity is Severity.CRITICAL for check in open_checks) else "medium",
-        approval_required=True,
+        likely_cause=_likely_cause(causes) if kind else "None: every required check passed.",
+        business_risk=messages.business_risk(spec, kind),
+        recommended_action=_first_action(causes) if kind else calm,
+        severity="low" if kind is None else "high" if critical else "medium",
+        approval_required=kind is not None,
         evidence=_evidence(situation, open_checks),
-        next_steps=tuple(
-            dict.fromkeys([action, *(cause.next_check for cause in causes), "Investigate again."])
-        ),
-        stakeholder_message=f"{spec.title} needs review {as_of}. {risk}{owner}",
+        next_steps=(*(step.text for step in steps), *(["Investigate again."] if kind else [])),
+        steps=steps,
+        links=runbook + (spec.connection.links if spec.connection else ()),
+        stakeholder_message=messages.stakeholder_message(situation, kind, causes),
     )
 
 
@@ -106,7 +98,7 @@ def _first_action(causes: Sequence[Cause]) -> str:
     if not causes:
         return "Make at least one table or check REQUIRED in rescue.yml."
     # A repair for a cause that is only possible would be a guess: find out first.
-    return causes[0].next_check if causes[0].certainty is Certainty.POSSIBLE else CAUSES[causes[0].id].action
+    return causes[0].next_check if causes[0].certainty is Certainty.POSSIBLE else causes[0].action
 
 
 def _evidence(situation: Situation, checks: Sequence[Check]) -> tuple[str, ...]:

@@ -1,0 +1,78 @@
+"""One attempt at recovery, from the decision to its end."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from rescue_app.core.actions import BY_HAND, Action, Receipt
+
+
+class State(StrEnum):
+    APPROVED = "approved"
+    SENDING = "sending"
+    VERIFYING = "verifying"
+    # Ended with nothing done.
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    VOID = "void"
+    REFUSED = "refused"
+    # Ended after something was, or may have been, done.
+    RECOVERED = "recovered"
+    FAILED = "failed"
+    SUPERSEDED = "superseded"
+    UNVERIFIED = "unverified"
+
+    @property
+    def is_open(self) -> bool:
+        return self in (State.APPROVED, State.SENDING, State.VERIFYING)
+
+
+TRIED = (State.RECOVERED, State.FAILED, State.SUPERSEDED, State.UNVERIFIED)
+
+
+@dataclass(frozen=True)
+class RecoveryRules:
+    approval_ttl: timedelta
+    action_deadline: timedelta
+    check_every: timedelta
+    verify_for: timedelta
+
+
+@dataclass(frozen=True)
+class Recovery:
+    id: str
+    pipeline: str
+    settings_version: str
+    before_id: str  # the investigation whose plan this is
+    action: Action | None  # None for a fix made by hand
+    who: str
+    why: str
+    decided_at: datetime
+    expires_at: datetime
+    state: State
+    note: str  # progress so far, or how it ended
+    due_at: datetime | None = None  # of its next step
+    receipt: Receipt | None = None
+    acted_at: datetime | None = None  # only evidence requested from then on is proof
+    verify_until: datetime | None = None
+    looks: int = 0
+    after_id: str | None = None  # the latest look
+    effect_seen: bool = False
+    success_seen: bool = False
+    ended_at: datetime | None = None
+    revision: int = 0
+
+    @property
+    def kind(self) -> str:
+        return self.action or BY_HAND
+
+    @property
+    def label(self) -> str:
+        return label_of(self.kind)
+
+    def ended(self, state: State, note: str, now: datetime) -> "Recovery":
+        return replace(self, state=state, note=note, due_at=None, ended_at=now)
+
+
+def label_of(kind: str) -> str:
+    return "A fix made by hand" if kind == BY_HAND else Action(kind).label

@@ -1,0 +1,124 @@
+"""After an action: has the same spec passed, on evidence requested since?"""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from rescue_app.core import words
+from rescue_app.core.actions import Action, Delivery, Receipt
+from rescue_app.core.checks import Situation
+from rescue_app.core.evidence import CONNECTION, ConnectionFacts
+from rescue_app.core.judgement import Judgement, judge
+from rescue_app.core.recovery.model import Recovery, RecoveryRules, State
+from rescue_app.core.verdict import DataStatus, ReviewKind, Verdict
+
+STILL_STALE = "Sync succeeded, data still stale"
+_BACK_OFF = 5  # looks are a fifth of the time so far apart, since each costs warehouse queries
+_SIGN_WITHIN = 6  # a request that shows no effect in a sixth of verify_for was lost
+_LATEST_LOOK = timedelta(minutes=5)
+
+
+def begin(recovery: Recovery, receipt: Receipt | None, rules: RecoveryRules, now: datetime) -> Recovery:
+    """With no receipt, the fix was made by hand."""
+    recovery = replace(recovery, receipt=receipt, acted_at=now)
+    if receipt and receipt.delivery is Delivery.REFUSED:
+        return recovery.ended(State.REFUSED, f"Nothing was done. {receipt.detail}", now)
+    if receipt and receipt.delivery is Delivery.UNSUCCESSFUL:
+        return recovery.ended(State.FAILED, receipt.detail, now)
+    note = "Taking a live look."
+    if receipt and receipt.delivery is Delivery.UNKNOWN:
+        note = f"Outcome unknown. {receipt.detail} It is not sent again; we read the connection back."
+    elif receipt:
+        note = f"{receipt.detail} That is not yet a recovery."
+    return replace(
+        recovery, state=State.VERIFYING, note=note, due_at=now, verify_until=now + rules.verify_for
+    )
+
+
+def assess(recovery: Recovery, before: Situation, fresh: Situation, rules: RecoveryRules) -> Recovery:
+    acted, until, now = recovery.acted_at, recovery.verify_until, fresh.now
+    assert acted is not None
+    assert until is not None
+    judgement = judge(fresh)
+    recovery = replace(recovery, looks=recovery.looks + 1)
+    # An investigation may have joined a request that was already in flight.
+    asked = [fresh.evidence[check.evidence] for check in judgement.checks if check.required]
+    if any(each.is_live and each.observed_at and each.observed_at < acted for each in asked) and now < until:
+        return replace(recovery, note="Waiting for evidence requested after the action.", due_at=now)
+
+    if now > until + _LATEST_LOOK:
+        note = f"Nothing was watching when time ran out. The pipeline now shows: {judgement.verdict}."
+        return recovery.ended(State.UNVERIFIED, note, now)
+    if judgement.verdict is Verdict.HEALTHY and all(e.observed_at and e.observed_at >= acted for e in asked):
+        return recovery.ended(
+            State.RECOVERED, f"{judgement.summary} All of it was requested afterwards.", now
+        )
+
+    then, facts = before.last_known(CONNECTION, ConnectionFacts), fresh.live(CONNECTION, ConnectionFacts)
+    if recovery.action and then and facts:
+        if failure := _failure(recovery, then, facts, fresh, judgement, rules):
+            return recovery.ended(State.FAILED, failure, now)
+        synced = facts.succeeded_at != then.succeeded_at and judgement.connector_verdict is Verdict.HEALTHY
+        seen = recovery.effect_seen or _took_effect(recovery.action, then, facts)
+        recovery = replace(recovery, effect_seen=seen, success_seen=synced)
+
+    progress = _progress(recovery, facts, judgement)
+    if now >= until:
+        blind = judgement.review_kind is not ReviewKind.BROKEN
+        note = f"Not Healthy within {words.duration(until - acted)}. {progress}"
+        return recovery.ended(State.UNVERIFIED if blind else State.FAILED, note, now)
+    pause = max(rules.check_every, (now - acted) / _BACK_OFF)
+    return replace(recovery, note=progress, due_at=min(now + pause, until))
+
+
+def _took_effect(action: Action, then: ConnectionFacts, facts: ConnectionFacts) -> bool:
+    if action is Action.RESUME:
+        return not facts.is_paused
+    if action is Action.TEST:
+        return facts.setup_state != then.setup_state or facts.tasks != then.tasks
+    moved = (facts.succeeded_at, facts.failed_at) != (then.succeeded_at, then.failed_at)
+    return moved or facts.sync_state != then.sync_state
+
+
+def _failure(
+    recovery: Recovery,
+    then: ConnectionFacts,
+    facts: ConnectionFacts,
+    fresh: Situation,
+    judgement: Judgement,
+    rules: RecoveryRules,
+) -> str | None:
+    """A reason not to wait for time to run out."""
+    assert recovery.action is not None
+    assert recovery.acted_at is not None
+    if facts.last_sync_failed and facts.failed_at != then.failed_at and facts.sync_state != "syncing":
+        return f"The next sync failed too. {judgement.summary}"
+    # A model is rebuilt by another job, so only tables that the sync itself loads count here.
+    loaded = {table.name for table in fresh.spec.tables if not table.after}
+    stale = [
+        check.subject
+        for check in judgement.checks
+        if check.id in ("freshness", "event") and check.required and check.failed and check.subject in loaded
+    ]
+    # success_seen is from the look before, so these tables were read after the sync had ended.
+    if stale and recovery.success_seen and facts.sync_state != "syncing":
+        return f"{STILL_STALE}: {words.listed(list(dict.fromkeys(stale)))}. {judgement.summary}"
+    lost = _is_unknown(recovery) and not _took_effect(recovery.action, then, facts)
+    if lost and fresh.now - recovery.acted_at >= rules.verify_for / _SIGN_WITHIN:
+        return "Outcome unknown, and reading the connection back shows no effect. It was not sent again."
+    return None
+
+
+def _is_unknown(recovery: Recovery) -> bool:
+    return bool(
+        recovery.receipt and recovery.receipt.delivery is Delivery.UNKNOWN and not recovery.effect_seen
+    )
+
+
+def _progress(recovery: Recovery, facts: ConnectionFacts | None, judgement: Judgement) -> str:
+    if facts and facts.sync_state == "syncing":
+        return "A sync is running."
+    if recovery.success_seen and judgement.data_status is DataStatus.STALE:
+        return f"{STILL_STALE}. {judgement.summary}"
+    if _is_unknown(recovery):
+        return f"Outcome unknown: no effect shows yet. {judgement.summary}"
+    return judgement.summary

@@ -1,0 +1,37 @@
+"""JSON bodies in and out."""
+
+from typing import TypeVar
+
+from flask import Response, abort, request
+from pydantic import BaseModel, ValidationError
+from werkzeug.exceptions import BadRequest
+
+from rescue_app.core import words
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def reply(content: BaseModel | str) -> Response:
+    return Response(
+        content if isinstance(content, str) else content.model_dump_json(), mimetype="application/json"
+    )
+
+
+def read_body(model: type[M]) -> M:
+    """An empty body counts as {}."""
+    keys = f"Its keys are {words.listed(list(model.model_fields), 9)}."
+    if request.args:
+        abort(400, f"This route takes no query string. Send a JSON object as the body. {keys}")
+    try:
+        return model.model_validate_json(request.get_data().strip() or b"{}", strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))[:80]
+    causes = {
+        "json_invalid": f"The body is not valid JSON ({first.get('ctx', {}).get('error')}).",
+        "model_type": f"The body must be a JSON object. {keys}",
+        "extra_forbidden": f"The key {key!r} is not known. {keys}",
+        "string_type": f"{key} must be a string.",
+        "bool_type": f"{key} must be true or false.",
+    }
+    raise BadRequest(causes.get(first["type"], f"{key}: {first['msg']}."))

@@ -1,0 +1,31 @@
+"""Who is acting, and the words they give for it."""
+
+from flask import abort, request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from rescue_app.web.context import application
+
+_LONGEST_NAME, _LONGEST_REASON = 100, 1000
+
+
+class Signed(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    who: str = Field("", max_length=_LONGEST_NAME)
+    why: str = Field("", max_length=_LONGEST_REASON)
+
+
+def visitor() -> str:
+    return "someone at this machine"
+
+
+def signature(given: Signed | None = None, *, needs_reason: bool = True) -> tuple[str, str]:
+    """Who and why, from `given` or the form. Both are stored, so they pass the redactor."""
+    try:
+        given = given or Signed(who=request.form.get("who", ""), why=request.form.get("why", ""))
+    except ValidationError:
+        abort(422, f"A name can have {_LONGEST_NAME} characters, and a reason {_LONGEST_REASON}.")
+    who, why = (application().redact.line(text, 2 * _LONGEST_REASON) for text in (given.who, given.why))
+    if not who or (needs_reason and not why):
+        abort(422, "Say who you are and why. Both go into the audit trail.")
+    return who, why

@@ -1,0 +1,140 @@
+from datetime import timedelta
+
+import pytest
+
+from rescue_app.core.diagnosis.catalogue import CAUSES
+from rescue_app.core.plans import messages, steps
+from tests.support.databases import ago
+from tests.support.recovery import SIGNED, decide, failed_sync, record, step, trail
+from tests.support.servers import answer
+
+PATH = "/v1/connections/calm_otter"
+
+
+def offered(plan):
+    return [each["action"] for each in plan["recoveryPlan"]["steps"] if each["action"]]
+
+
+def test_every_cause_has_a_step_and_plain_words():
+    assert set(steps._REPAIRS) == set(messages._PLAINLY) == set(CAUSES)
+
+
+def test_the_plan_is_complete_without_a_model(project):
+    project.pipeline.update(runbook="https://wiki.invalid/orders", owner="data-platform")
+    plan = failed_sync(project)["recoveryPlan"]
+    assert [(each["action"], each["risk"]) for each in plan["steps"]] == [(None, "low"), ("sync", "low")]
+    assert [link["title"] for link in plan["links"]] == [
+        "Runbook",
+        "Connection in Fivetran",
+        "Fivetran's status",
+    ]
+    assert plan["stakeholderMessage"].endswith(
+        "Figures in Executive revenue may be out of date or wrong. "
+        "The last attempt to copy the data failed. Questions go to data-platform."
+    )
+
+
+def test_cached_evidence_is_last_known_and_offers_no_action(project):
+    failed_sync(project)
+    project.fivetran.fault, project.shift = answer(401), timedelta(hours=2)
+    plan = project.investigate()
+    assert offered(plan) == []
+    assert "last known state only, fetched 2 hours ago" in plan["recoveryPlan"]["evidence"][0]
+    assert decide(project, plan).status_code == 409
+
+
+@pytest.mark.parametrize(
+    ("state", "actions"),
+    [
+        ({"sync_state": "syncing"}, []),
+        ({"sync_state": "rescheduled", "rescheduled_for": ago(hours=-5)}, []),
+        ({"schema_status": "blocked_on_customer"}, []),
+        ({"sync_state": "something new"}, []),
+        ({"paused": True}, ["resume"]),
+        ({"setup_state": "broken"}, ["test"]),
+    ],
+)
+def test_a_sync_is_not_offered_where_it_would_fail_or_do_harm(project, state, actions):
+    assert offered(failed_sync(project, **state)) == actions
+
+
+@pytest.mark.parametrize(
+    ("action", "state", "sent"),
+    [
+        ("sync", {}, ("POST", f"{PATH}/sync", {"force": False})),
+        ("test", {"setup_state": "broken"}, ("POST", f"{PATH}/test", {"trust_certificates": False, "trust_fingerprints": False})),
+        ("resume", {"paused": True}, ("PATCH", PATH, {"paused": False, "run_setup_tests": False})),
+    ],
+)  # fmt: skip
+def test_each_action_is_one_exact_request_even_after_a_double_click(project, action, state, sent):
+    plan = failed_sync(project, **state)
+    assert project.fivetran.writes == []
+    first, second = decide(project, plan, action), decide(project, plan, action)
+    assert first.json["recovery"]["id"] == second.json["recovery"]["id"]
+    for _ in range(3):
+        recovery = step(project, first, seconds=20)
+    assert project.fivetran.writes == [sent]
+    assert (recovery["state"], recovery["who"], recovery["why"]) == ("verifying", *SIGNED.values())
+
+
+def test_actions_are_off_until_the_connector_allows_them(project):
+    project.settings["connectors"]["fivetran"]["actions"] = ["test"]
+    plan = failed_sync(project)
+    assert "add `actions: [sync]`" in decide(project, plan).json["error"]
+    assert "This action is off" in project.client.get(f"/investigations/{plan['id']}").text
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [({"action": "resync"}, 400), ({"force": True}, 400), ({"why": " "}, 422), ({"who": ""}, 422)],
+)
+def test_a_decision_needs_a_known_action_a_name_and_a_reason(project, body, status):
+    asked = SIGNED | {"action": "sync", "decision": "approve"} | body
+    reply = project.client.post(f"/api/investigations/{failed_sync(project)['id']}/decisions", json=asked)
+    assert (reply.status_code, trail(project)) == (status, [])
+
+
+def test_a_rejection_is_recorded_and_final_for_that_plan(project):
+    plan = failed_sync(project)
+    assert step(project, decide(project, plan, decision="reject"))["state"] == "rejected"
+    assert "already rejected" in decide(project, plan).json["error"]
+    assert (project.fivetran.writes, trail(project), record(project, "sync")) == ([], ["Rejected"], (0, 0))
+
+
+def test_two_plans_cannot_both_sync_one_connection(project):
+    project.settings["pipelines"]["twin"] = project.pipeline
+    decide(project, failed_sync(project))
+    assert "under way" in decide(project, project.investigate("twin")).json["error"]
+
+
+def test_an_old_plan_cannot_be_approved(project):
+    plan = failed_sync(project)
+    project.shift = timedelta(minutes=31)
+    assert "out of date" in decide(project, plan).json["error"]
+
+
+def restarted(project, **connector):
+    project.settings["connectors"]["fivetran"].update(connector)
+    project.restart()
+
+
+CHANGES = {
+    "it expired": (lambda p: setattr(p, "shift", timedelta(minutes=6)), "expired", "not carried out in time"),
+    "it mended itself": (lambda p: p.fivetran.set(), "void", "already Healthy"),
+    "a sync began": (lambda p: p.fivetran.connections["calm_otter"]["status"].update(sync_state="syncing"), "void", "sync_state"),
+    "it failed again": (lambda p: p.fivetran.connections["calm_otter"].update(failed_at=ago().isoformat()), "void", "last failure"),
+    "the table was emptied": (lambda p: p.database.table("orders"), "void", "freshness of orders"),
+    "the API went down": (lambda p: setattr(p.fivetran, "fault", answer(401)), "void", "no live evidence"),
+    "the action was turned off": (lambda p: restarted(p, actions=[]), "void", "This action is off"),
+    "another account": (lambda p: restarted(p, api_key="other"), "void", "settings changed"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("change", "state", "note"), CHANGES.values(), ids=CHANGES)
+def test_an_approval_does_not_outlive_its_situation(project, change, state, note):
+    approved = decide(project, failed_sync(project))
+    change(project)
+    recovery = step(project, approved)
+    assert (recovery["state"], project.fivetran.writes) == (state, [])
+    assert note in recovery["note"]
+    assert project.client.get(f"/recoveries/{recovery['id']}").status_code == 200

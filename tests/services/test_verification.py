@@ -1,0 +1,178 @@
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+
+from tests.support.databases import ago
+from tests.support.fivetran import success
+from tests.support.programs import eventually, serving
+from tests.support.recovery import SIGNED, decide, failed_sync, record, step, trail
+from tests.support.servers import answer, hang, hang_up
+
+
+def acted(project, action="sync", **state):
+    approved = decide(project, failed_sync(project, **state), action)
+    step(project, approved)
+    return approved
+
+
+def test_an_accepted_request_is_not_a_recovery_until_the_spec_passes(project):
+    approved = acted(project)
+    assert step(project, approved)["state"] == "verifying"
+    project.fivetran.connections["calm_otter"]["status"]["sync_state"] = "syncing"
+    assert step(project, approved, seconds=20)["note"] == "A sync is running."
+
+    project.fivetran.set(succeeded_at=project.clock())
+    project.restart()
+    recovery = step(project, approved, seconds=20)
+    after = project.client.get(f"/api/investigations/{recovery['afterId']}").json
+    assert (recovery["state"], after["agentRun"]["decision"]["pipelineStatus"]) == ("recovered", "Healthy")
+    assert trail(project) == ["Approved", "Request sent", "Request accepted", "Recovery verified"]
+    assert record(project, "sync") == (1, 1)
+
+
+def test_sync_succeeded_data_still_stale_is_a_failed_recovery(project):
+    project.database.table("orders", ago(hours=9))
+    approved = acted(project)
+    project.fivetran.set(succeeded_at=project.clock())
+    assert (
+        step(project, approved)["state"] == "verifying"
+    )  # the table may have been read before the sync ended
+    recovery = step(project, approved, seconds=20)
+    assert recovery["state"] == "failed"
+    assert recovery["note"].startswith("Sync succeeded, data still stale: orders.")
+    assert record(project, "sync") == (0, 1)
+
+
+def test_a_late_model_gets_time_to_be_rebuilt(project):
+    project.pipeline["tables"].append({"name": "revenue", "max_age": "8h", "after": "orders"})
+    project.database.table("revenue", ago(hours=9))
+    approved = acted(project)
+    project.fivetran.set(succeeded_at=project.clock())
+    assert [step(project, approved, seconds=20)["state"] for _ in range(3)] == ["verifying"] * 3
+    project.database.table("revenue", ago())
+    assert step(project, approved, seconds=20)["state"] == "recovered"
+
+
+def test_a_sync_that_fails_again_ends_it(project):
+    approved = acted(project)
+    project.fivetran.set(succeeded_at=ago(minutes=70), failed_at=project.clock())
+    assert step(project, approved)["note"].startswith("The next sync failed too.")
+
+
+@pytest.mark.parametrize(("fault", "state"), [(None, "failed"), (answer(401), "unverified")])
+def test_time_runs_out(project, fault, state):
+    approved = acted(project)
+    project.fivetran.fault = fault
+    recovery = step(project, approved, minutes=61)
+    assert (recovery["state"], recovery["note"][:26]) == (state, "Not Healthy within 1 hour.")
+
+
+def test_health_found_long_after_time_ran_out_is_not_credited(project):
+    approved = acted(project)
+    project.fivetran.set(succeeded_at=ago(hours=-3))
+    assert step(project, approved, hours=3)["state"] == "unverified"
+
+
+def test_evidence_requested_before_the_fix_is_no_proof(project):
+    plan, fivetran, release = failed_sync(project), project.fivetran, threading.Event()
+    fivetran.set()
+    fivetran.next_faults = [lambda http: release.wait(30) and fivetran.serve(http, ["calm_otter"])]
+    with ThreadPoolExecutor() as pool:
+        spec = project.app.settings.pipelines["orders"]
+        pool.submit(project.app.investigator.investigate, spec)
+        eventually(lambda: not fivetran.next_faults)
+        recorded = project.client.post(f"/api/investigations/{plan['id']}/fixes", json=SIGNED)
+        lane = project.app.sources.connection(spec.connection).lane
+        start = lane.start
+        lane.start = lambda *request: (start(*request), release.set())[0]  # once the look has joined it
+        assert step(project, recorded)["note"] == "Waiting for evidence requested after the action."
+    assert step(project, recorded)["state"] == "recovered"
+    assert (record(project, "manual"), fivetran.writes) == ((1, 1), [])
+
+
+@pytest.mark.parametrize("fault", [hang, hang_up, answer(500), answer(200, b"<html>")])
+@pytest.mark.parametrize("worked", [True, False])
+def test_an_ambiguous_request_is_read_back_and_never_repeated(project, fault, worked):
+    project.settings["recovery"] = {"action_deadline": "1s"}
+    project.fivetran.on_action = fault
+    approved = acted(project)
+    assert step(project, approved)["note"].startswith("Outcome unknown")
+    if worked:
+        project.fivetran.set()
+    assert step(project, approved, minutes=11)["state"] == ("recovered" if worked else "failed")
+    assert len(project.fivetran.writes) == 1
+    assert trail(project)[2] == "Outcome unknown"
+
+
+def test_a_refused_request_is_not_counted_as_tried(project):
+    project.fivetran.on_action = answer(403, {"message": "Read-only key"})
+    recovery = step(project, acted(project))
+    assert (recovery["state"], record(project, "sync")) == ("refused", (0, 0))
+    assert "Read-only key" in recovery["note"]
+
+
+def test_a_200_with_a_failed_setup_test_is_a_failure(project):
+    tests = [
+        {"title": "Host", "status": "PASSED"},
+        {"title": "Login", "status": "FAILED", "message": "Denied"},
+    ]
+    project.fivetran.on_action = answer(200, success({"setup_tests": tests}))
+    recovery = step(project, acted(project, "test", setup_state="broken"))
+    assert (recovery["state"], recovery["note"]) == ("failed", "Setup tests failed: Login (Denied).")
+
+
+def test_only_the_last_thing_tried_takes_the_credit(project):
+    times = {"succeeded_at": ago(minutes=70), "failed_at": ago(minutes=5)}
+    tested = acted(project, "test", setup_state="broken", **times)
+    synced = acted(project, **times)
+    step(project, synced)
+    project.fivetran.set()
+    assert (step(project, synced, seconds=20)["state"], step(project, tested)["state"]) == (
+        "recovered",
+        "superseded",
+    )
+    assert (record(project, "test"), record(project, "sync")) == ((0, 1), (1, 1))
+
+
+def approve(server, plan):
+    body = SIGNED | {"action": "sync", "decision": "approve"}
+    reply = requests.post(f"{server.url}/api/investigations/{plan['id']}/decisions", json=body, timeout=30)
+    return reply.json()["recovery"]["id"]
+
+
+def state(server, recovery_id):
+    return requests.get(f"{server.url}/api/recoveries/{recovery_id}", timeout=30).json()["recovery"]["state"]
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_several_workers_use_an_approval_once(project, request, store):
+    if store == "postgres":
+        project.settings["store"] = request.getfixturevalue("postgres").url
+    project.fivetran.on_action = lambda http: (project.fivetran.set(), http.reply(200, {"code": "Success"}))
+    plan = failed_sync(project)
+    with (
+        serving("serve", "--workers", 3, "--config", project.write()) as server,
+        ThreadPoolExecutor(12) as pool,
+    ):
+        (recovery_id,) = set(pool.map(lambda _: approve(server, plan), range(12)))
+        eventually(lambda: state(server, recovery_id) == "recovered")
+    assert len(project.fivetran.writes) == 1
+    assert trail(project) == ["Approved", "Request sent", "Request accepted", "Recovery verified"]
+
+
+def test_a_kill_in_the_middle_of_the_request_loses_nothing_and_repeats_nothing(project):
+    project.fivetran.on_action = hang
+    plan = failed_sync(project)
+    with serving("serve", "--config", project.write()) as server:
+        recovery_id = approve(server, plan)
+        eventually(lambda: project.fivetran.writes)
+        os.killpg(server.process.pid, signal.SIGKILL)
+    project.fivetran.set()
+    again = decide(project, plan)
+    assert (again.json["recovery"]["id"], step(project, again)["state"]) == (recovery_id, "sending")
+    assert step(project, again, seconds=80)["note"].startswith("Outcome unknown")
+    assert (step(project, again)["state"], len(project.fivetran.writes)) == ("recovered", 1)
