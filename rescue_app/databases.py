@@ -1,24 +1,46 @@
 """Database URLs, as both the store and the warehouses take them."""
 
+import base64
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
+
+from rescue_app.sources import is_loopback
 
 # For each backend: SQLAlchemy's name for it, the module it needs, and what installs that.
 _DRIVERS = {
     "postgresql": ("postgresql+psycopg", "psycopg", '"psycopg[binary]"'),
     "sqlite": ("sqlite", "sqlite3", ""),
     "duckdb": ("duckdb", "duckdb_sqlalchemy", "duckdb duckdb-sqlalchemy"),
+    "mysql": ("mysql+pymysql", "pymysql", '"pymysql[rsa]"'),
+    "bigquery": ("bigquery", "sqlalchemy_bigquery", "sqlalchemy-bigquery"),
+    "snowflake": (
+        "snowflake",
+        "snowflake.sqlalchemy",
+        '"snowflake-sqlalchemy>=2.1" "snowflake-connector-python>=5.4"',
+    ),
 }
+_ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
+# These drivers have other options that write to a table, or undo our timeouts and caps.
+_CLOUD_OPTIONS = {
+    "bigquery": "location credentials_path credentials_base64 api_endpoint",
+    "snowflake": "warehouse role private_key_file private_key_file_pwd authenticator token account protocol",
+}
+_KEY_FILES = ("credentials_path", "private_key_file")
+BYTES_BILLED_OPTION = "maximum_bytes_billed"  # how a warehouse's max_bytes_billed reaches its dialect
 _SECRET_OPTIONS = ("pass", "pwd", "secret", "token", "key", "credential")
 
 
 def backend_of(text: str) -> str:
     scheme = text.partition(":")[0].partition("+")[0]
-    return "postgresql" if scheme == "postgres" else scheme
+    return _ALIASES.get(scheme, scheme)
 
 
 def parse_url(text: str, folder: Path, backends: Sequence[str]) -> URL:
@@ -35,23 +57,90 @@ def parse_url(text: str, folder: Path, backends: Sequence[str]) -> URL:
     if "@" in f"{url.host}{url.database if url.host else ''}":
         raise ValueError("The URL has more than one @. Write an @ in the password as %40.")
     driver, module, packages = _DRIVERS[backend]
-    if find_spec(module) is None:
+    if not _is_installed(module):
         raise ValueError(f"The {backend} driver is not installed. Run: pip install {packages}")
-    if backend == "postgresql":
+    if backend in ("postgresql", "mysql"):
         return url.set(drivername=driver)
+    if backend in _CLOUD_OPTIONS:
+        return _cloud_url(url.set(drivername=driver), folder)
     if url.host or not url.database or url.database == ":memory:":
         raise ValueError(f"Name a file: {backend}:///relative.db or {backend}:////absolute/path.db.")
     return URL.create(driver, database=str(folder / Path(url.database.removeprefix("file:")).expanduser()))
 
 
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # its parent package is missing too
+        return False
+
+
+def _cloud_url(url: URL, folder: Path) -> URL:
+    allowed = _CLOUD_OPTIONS[url.drivername].split()
+    options = {key: values[-1] for key, values in url.normalized_query.items()}
+    if not set(options) <= set(allowed):
+        raise ValueError(f"The URL has an option that is not supported. Choose from: {', '.join(allowed)}.")
+    for key in options.keys() & _KEY_FILES:
+        options[key] = str(folder / Path(options[key]).expanduser())
+        try:
+            Path(options[key]).read_bytes()
+        except OSError as error:
+            raise ValueError(f"The file in {key} cannot be read: {error.strerror}.") from None
+    url = url.set(query=options)
+    if url.drivername == "bigquery":
+        if not url.host or "/" in (url.database or ""):
+            raise ValueError("Name the project: bigquery://project or bigquery://project/dataset.")
+        service_account_of(url)
+        scheme, host = "https", None
+        if endpoint := options.get("api_endpoint"):
+            scheme, host = urlsplit(endpoint).scheme, urlsplit(endpoint).hostname
+    else:
+        if not (url.username and url.host and url.database) or url.database.count("/") > 1:
+            raise ValueError("Write it like snowflake://user@account/database/schema?warehouse=name.")
+        scheme, host = options.get("protocol", "https"), url.host if url.port else None
+    if scheme != "https" and not (scheme == "http" and is_loopback(host or "")):
+        raise ValueError("Credentials are sent only over https, except to this machine.")
+    return url
+
+
+def service_account_of(url: URL) -> dict[str, Any] | None:
+    """The Google key that the URL holds or names."""
+    path, encoded = url.query.get("credentials_path"), url.query.get("credentials_base64")
+    if not path and not encoded:
+        return None
+    with suppress(OSError, ValueError):
+        # A + that was not escaped in the URL has become a space.
+        content = Path(str(path)).read_bytes() if path else base64.b64decode(str(encoded).replace(" ", "+"))
+        key = json.loads(content)
+        if isinstance(key, dict) and all(
+            isinstance(key.get(f), str) for f in ("private_key", "client_email")
+        ):
+            return key
+    raise ValueError("The credentials are not a service account's JSON key.")
+
+
 def secrets_of(url: URL) -> list[str]:
     options = url.normalized_query
-    return [url.password or "", *(value for key in _secret_options(url) for value in options[key])]
+    values = [value for key in _secret_options(url) if key not in _KEY_FILES for value in options[key]]
+    values += [value.replace(" ", "+") for value in options.get("credentials_base64", ())]
+    return [url.password or "", *values, *_key_lines(url)]
+
+
+def _key_lines(url: URL) -> list[str]:
+    """Line by line, because an error may quote only part of a private key."""
+    key = ""
+    with suppress(OSError, ValueError):
+        if path := url.query.get("private_key_file"):
+            key = Path(str(path)).read_text()
+        elif account := service_account_of(url):
+            key = account["private_key"]
+    return [line for line in key.splitlines() if not line.startswith("-----")]
 
 
 def identity_of(url: URL) -> str:
     """Which database this is, without its credentials, so that a new password keeps the cache."""
-    return url.difference_update_query(_secret_options(url)).render_as_string(hide_password=True)
+    ignored = [*_secret_options(url), BYTES_BILLED_OPTION]
+    return url.difference_update_query(ignored).render_as_string(hide_password=True)
 
 
 def _secret_options(url: URL) -> list[str]:

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 
 import click
+import humanize
 
 from rescue_app.core import words
 from rescue_app.core.checks import Status
@@ -63,9 +64,17 @@ def trials(results: Sequence[Trial]) -> str:
     return "\n".join(
         f"  {click.style('PROBLEM', fg='red')}  {trial.subject}: {trial.problem}"
         if trial.problem
-        else f"  works    {trial.subject}"
+        else f"  works    {trial.subject}{_cost(trial)}"
         for trial in results
     )
+
+
+def _cost(trial: Trial) -> str:
+    if trial.cost is None:
+        return ""
+    billed = trial.cost.bytes_billed
+    size = "" if billed is None else f", {humanize.naturalsize(billed, binary=True)} billed"
+    return f": {trial.cost.seconds * 1000:,.0f} ms{size}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

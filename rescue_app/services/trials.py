@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from rescue_app.core.checks import NOT_LIVE, Situation
-from rescue_app.core.evidence import CONNECTION, ColumnFacts, ColumnState, unavailable
+from rescue_app.core.evidence import CONNECTION, ColumnFacts, ColumnState, Cost, unavailable
 from rescue_app.core.freshness import BAD_TIME
 from rescue_app.core.judgement import judge
 from rescue_app.core.spec import PipelineSpec
@@ -21,6 +21,7 @@ _SETTINGS_FAULTS = (NOT_LIVE, BAD_TIME, "no_limit", "no_value")
 class Trial:
     subject: str
     problem: str | None
+    cost: Cost | None = None  # of a warehouse probe that answered
 
 
 def try_connections(app: Application) -> list[Trial]:
@@ -45,6 +46,7 @@ def _try_pipeline(app: Application, spec: PipelineSpec) -> Iterator[Trial]:
     }
     situation = Situation(spec, evidence, app.clock())
     problems: dict[str, str | None] = {}
+    costs: dict[str, Cost | None] = {}
     for check in judge(situation).checks:
         if check.id in ("future_rows", "volume"):
             continue
@@ -54,5 +56,6 @@ def _try_pipeline(app: Application, spec: PipelineSpec) -> Iterator[Trial]:
         facts = situation.live(check.evidence, ColumnFacts)
         faulty = check.code in _SETTINGS_FAULTS or (facts and facts.state is ColumnState.NO_TABLE)
         problems[subject] = problems.get(subject) or (check.reason if faulty else None)
+        costs[subject] = found.cost if (found := evidence.get(check.evidence or "")) else None
     for subject, problem in problems.items():
-        yield Trial(f"{spec.id}: {subject}", problem)
+        yield Trial(f"{spec.id}: {subject}", problem, costs[subject])

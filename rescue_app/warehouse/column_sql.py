@@ -17,11 +17,17 @@ _TEXT_SLACK = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Column:
+    dialect: Dialect
     sql: str
     family: Family
+    ingestion_grain: str | None = None
 
     def since(self, start: datetime, zone: str | None) -> str:
         """A filter that keeps every row from `start` on. It may keep a few earlier ones."""
+        if self.ingestion_grain:
+            # It holds the start of a row's partition, in UTC, and NULL while a streamed row awaits one.
+            floor = _partition_start(start, self.ingestion_grain)
+            return f"({self.sql} >= {self.literal(floor, floor)} OR {self.sql} IS NULL)"
         wall = _wall_clock(start, zone) if zone else _wall_clock(start, None) - times.FURTHEST_WEST
         if self.family in NATIVE:
             return f"{self.sql} >= {self.literal(start, wall)}"
@@ -40,7 +46,28 @@ class Column:
     def literal(self, instant: datetime, wall: datetime) -> str:
         if self.family is Family.DATE:
             return f"'{wall:%Y-%m-%d}'"
-        return iso_literal(instant if self.family is Family.INSTANT else wall)
+        return self.dialect.instant_literal(instant) if self.family is Family.INSTANT else iso_literal(wall)
+
+    def shown(self, expression: str) -> str:
+        # As text, because drivers refuse values such as infinity.
+        return self.dialect.as_text(expression, self.family) if self.family in NATIVE else expression
+
+    def bucket(self) -> str:
+        """Equal only for values at most an hour apart, or of one date."""
+        if self.family in NATIVE:
+            return f"substr({self.shown(self.sql)}, 1, 13)"
+        if self.family is Family.NUMBER:
+            forms = sorted(NUMBER_FORMATS, key=lambda form: form.lowest, reverse=True)
+            widths = (
+                f"WHEN {self.sql} >= {number_literal(form.lowest)} THEN {number_literal(form.step)}"
+                for form in forms
+            )
+            return f"floor({self.sql} / CASE {' '.join(widths)} END)"
+        # So many leading characters: of ISO text, of an epoch count, of YYYYMMDDHH or a Julian day.
+        text = f"CAST({self.sql} AS {self.dialect.text_type})"
+        return (
+            f"substr({text}, 1, CASE WHEN {text} LIKE '____-%' THEN 13 WHEN {text} < '2' THEN 7 ELSE 10 END)"
+        )
 
 
 @dataclass(frozen=True)
@@ -49,10 +76,12 @@ class ColumnSql:
     table: str
     column: Column
     zone: str | None
-    window: str | None  # the look-back filter
+    window: str | None  # the look-back and the table's own filter
 
     def top(self) -> str:
-        """Tells empty, all NULL and the highest value apart without counting."""
+        """Tells empty, all NULL and the highest value apart without counting, where an index can serve."""
+        if self.dialect.columnar:
+            return f"SELECT count(*), {self.column.shown(f'max({self.column.sql})')} {self._rows()}"
         return f"SELECT EXISTS (SELECT 1 {self._rows()}), {self._highest()}"
 
     def not_future(self, now: datetime, *, numbers: bool, text: bool, near: datetime | None) -> str:
@@ -74,8 +103,23 @@ class ColumnSql:
         # The upper bound only has to leave future-dated rows out.
         end = newest.time.value + (times.DAY if newest.time.whole_day else 2 * CLOCK_SKEW)
         column = self.column.sql
-        rows = self._rows(f"{column} >= {newest.spell(start)}", f"{column} < {newest.spell(end)}")
+        low, high = (
+            self.column.literal(bound, bound) if self.column.family in NATIVE else newest.spell(bound)
+            for bound in (start, end)
+        )
+        rows = self._rows(f"{column} >= {low}", f"{column} < {high}")
         return f"SELECT count(*) FROM (SELECT 1 {rows} LIMIT {MAX_COUNTED_ROWS}) AS last_load"
+
+    def load_times(self, start: datetime, most: int) -> str:
+        """The first and last value of each bucket, which between them show every hour that has a row."""
+        column, since = self.column, self.column.since(start, self.zone)
+        first, last = f"min({column.sql})", f"max({column.sql})"
+        rows = self._rows() if since in (self.window or "") else self._rows(since)
+        # Oldest first, so that the limit can only cut off values in the future.
+        return (
+            f"SELECT {column.shown(first)} AS earliest, {column.shown(last)} AS latest {rows}\n"
+            f"GROUP BY {column.bucket()} ORDER BY {first} LIMIT {most}"
+        )
 
     def _numbers(self, instant: datetime, walls: list[datetime]) -> Iterator[str]:
         column = self.column.sql
@@ -95,7 +139,7 @@ class ColumnSql:
         floor = [f"{column} >= '{near - _TEXT_SLACK:%Y-%m-%d}'"] if near else []
         for bound in (instant, *walls):
             parsed = self.dialect.parse_text(column, zoned=bound.tzinfo is not None)
-            limit = self.dialect.time_literal(iso_literal(bound))
+            limit = self.dialect.time_literal(bound)
             yield (
                 f"(SELECT raw FROM (SELECT {column} AS raw,\n          {parsed} AS parsed\n"
                 f"          {self._rows(*floor)}) AS texts\n"
@@ -103,14 +147,19 @@ class ColumnSql:
             )
 
     def _highest(self, *conditions: str) -> str:
-        highest = f"max({self.column.sql})"
-        # As text, because drivers refuse values such as infinity.
-        value = f"CAST({highest} AS text)" if self.column.family in NATIVE else highest
+        value = self.column.shown(f"max({self.column.sql})")
         return f"(SELECT {value} {self._rows(*conditions)})"
 
     def _rows(self, *conditions: str) -> str:
         where = " AND ".join(filter(None, (self.window, *conditions)))
         return f"FROM {self.table}" + (f" WHERE {where}" if where else "")
+
+
+def _partition_start(instant: datetime, grain: str) -> datetime:
+    when = instant.astimezone(UTC)
+    kept = ("YEAR", "MONTH", "DAY", "HOUR").index(grain) + 1
+    year, month, day, hour = (when.year, when.month, when.day, when.hour)[:kept] + (1, 1, 1, 0)[kept:]
+    return datetime(year, month, day, hour, tzinfo=UTC)
 
 
 def _wall_clock(instant: datetime, zone: str | None) -> datetime:

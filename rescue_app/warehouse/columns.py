@@ -5,71 +5,40 @@ from datetime import datetime
 
 from sqlalchemy.exc import DBAPIError
 
-from rescue_app.core import times, words
+from rescue_app.core import times
 from rescue_app.core.evidence import ColumnFacts, ColumnState
 from rescue_app.core.spec import ColumnProbe
-from rescue_app.warehouse import names
-from rescue_app.warehouse.column_sql import NATIVE, Column, ColumnSql
-from rescue_app.warehouse.dialects.base import CatalogueColumn, Family
+from rescue_app.warehouse.catalogue import READABLE, Table, Unresolved, find_table
+from rescue_app.warehouse.column_sql import NATIVE, ColumnSql
+from rescue_app.warehouse.dialects.base import CatalogueColumn, DialectError
 from rescue_app.warehouse.session import Session
 from rescue_app.warehouse.values import Reading, as_number, read_time
 
-_COUNT_SECONDS = 1.0
-_READABLE = "Timestamps, dates, ISO 8601 text and epoch numbers can be read; a view can convert others."
-
-
-class _Unresolved(Exception):
-    def __init__(self, state: ColumnState, detail: str) -> None:
-        self.state, self.detail = state, detail
+# A cloud warehouse takes seconds over even the smallest query.
+_COUNT_SECONDS, _METERED_COUNT_SECONDS = 1.0, 10.0
 
 
 def probe_column(session: Session, probe: ColumnProbe, now: datetime) -> ColumnFacts:
     columns: list[CatalogueColumn] = []
     try:
-        columns = _find_table(session, probe.table)
-        column = _find_column(session, columns, probe.column)
-        window = None
-        if probe.lookback:
-            partition = _find_column(session, columns, probe.lookback.column)
-            zone = probe.timezone if partition == column else None
-            window = partition.since(now - probe.lookback.span, zone)
-        sql = ColumnSql(session.dialect, names.quote(*columns[0].table[-2:]), column, probe.timezone, window)
-        facts = _measure(session, sql, probe, now)
-    except _Unresolved as problem:
+        table = find_table(session, probe.table)
+        columns = [column for column in table.columns if not column.ingestion_grain]
+        facts = _measure(session, column_sql(table, probe, now), probe, now)
+    except Unresolved as problem:
         facts = ColumnFacts(problem.state, detail=problem.detail)
     layout = tuple((each.name, each.type) for each in columns) if probe.role == "loaded_at" else ()
     return replace(facts, columns=layout, sql=tuple(session.sql))
 
 
-def _find_table(session: Session, typed: str) -> list[CatalogueColumn]:
-    name = names.split_name(typed)
-    catalogue = session.catalogue(name)
-    known = list(dict.fromkeys(column.table for column in catalogue))
-    found = names.matches(name, known)
-    if len(found) > 1:
-        raise _Unresolved(
-            ColumnState.AMBIGUOUS, f"Found {words.listed([names.quote(*t[-2:]) for t in found])}."
-        )
-    if not found:
-        elsewhere = words.listed([".".join(table) for table in known])
-        raise _Unresolved(ColumnState.NO_TABLE, f"The catalogue has {elsewhere}." if known else "")
-    return [column for column in catalogue if column.table == found[0]]
-
-
-def _find_column(session: Session, columns: list[CatalogueColumn], typed: str) -> Column:
-    by_name: dict[names.Name, CatalogueColumn] = {(column.name,): column for column in columns}
-    families = {column.name: session.dialect.family(column.type) for column in columns}
-    found = [by_name[name] for name in names.matches((names.unquote(typed),), by_name)]
-    if len(found) > 1:
-        raise _Unresolved(
-            ColumnState.AMBIGUOUS, f"Found {words.listed([names.quote(c.name) for c in found])}."
-        )
-    if not found:
-        likely = [name for name, family in families.items() if family in NATIVE] or list(families)
-        raise _Unresolved(ColumnState.NO_COLUMN, f"Looked for {typed}; it has {words.listed(likely, 8)}.")
-    if families[found[0].name] is Family.OTHER:
-        raise _Unresolved(ColumnState.UNREADABLE, f"Its type is {found[0].type}. {_READABLE}")
-    return Column(names.quote(found[0].name), families[found[0].name])
+def column_sql(table: Table, probe: ColumnProbe, now: datetime) -> ColumnSql:
+    column, conditions = table.time_column(probe.column), []
+    if probe.lookback:
+        partition = table.time_column(probe.lookback.column)
+        zone = probe.timezone if partition == column else None
+        conditions.append(partition.since(now - probe.lookback.span, zone))
+    if probe.filter:
+        conditions.append(f"({probe.filter}\n)")  # it may end in a comment
+    return ColumnSql(table.dialect, table.sql, column, probe.timezone, " AND ".join(conditions) or None)
 
 
 def _measure(session: Session, sql: ColumnSql, probe: ColumnProbe, now: datetime) -> ColumnFacts:
@@ -101,15 +70,16 @@ def _measure(session: Session, sql: ColumnSql, probe: ColumnProbe, now: datetime
         return ColumnFacts(
             ColumnState.BEYOND_LOOKBACK if probe.lookback else ColumnState.ONLY_FUTURE, None, future
         )
-    return ColumnFacts(ColumnState.UNREADABLE, detail=_READABLE)
+    return ColumnFacts(ColumnState.UNREADABLE, detail=READABLE)
 
 
 def _count_load(session: Session, sql: ColumnSql, newest: Reading, probe: ColumnProbe) -> int | None:
     """The size of the last load. It is a bonus, so it may not cost the freshness already read."""
     if probe.load_window is None:
         return None
-    budget = session.deadline.within(min(_COUNT_SECONDS, session.deadline.remaining / 2))
+    seconds = _METERED_COUNT_SECONDS if session.dialect.metered else _COUNT_SECONDS
+    budget = session.deadline.within(min(seconds, session.deadline.remaining / 2))
     try:
         return int(session.rows(sql.load_size(newest, probe.load_window), budget)[0][0])
-    except DBAPIError:
+    except (DBAPIError, DialectError):
         return None

@@ -18,7 +18,15 @@ class Session:
 
     def catalogue(self, table: Name) -> list[CatalogueColumn]:
         with self.dialect.limited(self._connection, self.deadline):
-            return self.dialect.catalogue(self._connection, table[-1], qualified=len(table) > 1)
+            return self.dialect.catalogue(self._connection, table)
+
+    def confirm_missing(self, table: Name) -> None:
+        with self.dialect.limited(self._connection, self.deadline):
+            self.dialect.confirm_missing(self._connection, table)
+
+    @property
+    def bytes_billed(self) -> int | None:
+        return self.dialect.bytes_billed(self._connection)
 
     def rows(self, sql: str, deadline: Deadline | None = None) -> Sequence[Sequence[Any]]:
         self.sql.append(sql)

@@ -29,6 +29,11 @@ class NumberFormat:
     def lowest(self) -> Decimal:
         return self.encode(_OLDEST_NUMBER)
 
+    @property
+    def step(self) -> Decimal:
+        """Half an hour, or a day where the format knows no hours."""
+        return self.encode(_OLDEST_NUMBER + timedelta(minutes=30)) - self.lowest or Decimal(1)
+
 
 def _counted(name: str, per_second: Decimal, start: Decimal = Decimal(0)) -> NumberFormat:
     return NumberFormat(
@@ -122,3 +127,8 @@ def number_literal(number: Decimal) -> str:
 
 def iso_literal(when: datetime) -> str:
     return f"'{when.isoformat(' ', 'seconds')}'"
+
+
+def utc_literal(when: datetime) -> str:
+    """With no offset: an instant as UTC shows it, a wall clock as it is."""
+    return iso_literal(when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when)

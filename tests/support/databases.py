@@ -1,19 +1,21 @@
 """Real databases behind one small interface."""
 
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
 import tempfile
 import uuid
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
 import psycopg
+import pymysql
 
-from tests.support.programs import free_port, require
+from tests.support.programs import eventually, free_port, require
 
 POSTGRES_PASSWORD = "planted p@ss/word"
 
@@ -29,6 +31,8 @@ def literal(value):
 
 
 class Database:
+    has_infinity = True
+
     def run(self, *statements):
         with closing(self.connect()) as connection:
             for statement in statements:
@@ -110,3 +114,78 @@ def postgres_server():
             yield Postgres(port, "postgres")
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
+
+
+class MariaDB(Database):
+    """Takes the same set-up statements as the others: PostgreSQL's types, and names in double quotes."""
+
+    has_infinity = False
+
+    def __init__(self, port, name):
+        self.port, self.name = port, name
+        self.url = f"mysql://tester:planted%20p%40ss%2Fword@127.0.0.1:{port}/{name}"
+
+    def connect(self):
+        return pymysql.connect(
+            host="127.0.0.1",
+            port=self.port,
+            user="tester",
+            password=POSTGRES_PASSWORD,
+            database=self.name,
+            autocommit=True,
+            ssl_disabled=True,
+            init_command="SET time_zone = '+00:00', sql_mode = 'ANSI_QUOTES'",
+        )
+
+    def run(self, *statements):
+        with self.connect() as connection, connection.cursor() as cursor:
+            for statement in statements:
+                statement = re.sub(r"\btimestamp\b", "datetime(6)", statement)
+                # A TIMESTAMP takes no offset, and this session is in UTC. Text, written with a T, keeps its own.
+                statement = re.sub(r"( [0-9:.]+)\+00:00'", r"\1'", statement)
+                cursor.execute(statement.replace("timestamptz", "timestamp(6) NULL"))
+            return list(cursor.fetchall()) if cursor.description else None
+
+    @contextmanager
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        self.run(f"CREATE DATABASE {name}")
+        yield MariaDB(self.port, name)
+        self.run(f"DROP DATABASE {name}")
+
+
+@contextmanager
+def mariadb_server():
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    server = require("MariaDB", "mariadbd", hint="apt install mariadb-server-core", path=path)
+    install = require("MariaDB", "mariadb-install-db", hint="apt install mariadb-server-core", path=path)
+    database = MariaDB(free_port(), "mysql")
+
+    with tempfile.TemporaryDirectory() as folder:
+        shared = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        shared += ["--user=root"] if os.geteuid() == 0 else []
+        subprocess.run([install, *shared, "--skip-test-db"], check=True, capture_output=True, timeout=90)
+        Path(folder, "start.sql").write_text(
+            f"CREATE USER tester@'127.0.0.1' IDENTIFIED BY '{POSTGRES_PASSWORD}';\n"
+            "GRANT ALL ON *.* TO tester@'127.0.0.1' WITH GRANT OPTION;\n"
+        )
+        options = (
+            f"--bind-address=127.0.0.1 --port={database.port} --socket={folder}/socket --skip-name-resolve "
+            f"--init-file={folder}/start.sql --log-error={folder}/log --character-set-server=utf8mb4 "
+            "--innodb-flush-log-at-trx-commit=0 --innodb-file-per-table=0 --debug-no-sync "
+            "--max-recursive-iterations=4000000000 "
+            # Defaults that are not ours, so that nothing can depend on them.
+            "--default-time-zone=-07:00 --transaction-isolation=READ-UNCOMMITTED"
+        )
+
+        def answers():
+            assert process.poll() is None, Path(folder, "log").read_text()
+            with suppress(pymysql.OperationalError):
+                return database.run("SELECT 1")
+
+        with subprocess.Popen([server, *shared, *options.split()], stderr=subprocess.DEVNULL) as process:
+            try:
+                eventually(answers, 60)
+                yield database
+            finally:
+                process.kill()

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.support.databases import ago
+from tests.support.databases import MariaDB, Postgres, ago
 from tests.support.programs import eventually, free_port
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) AS total FROM n"
@@ -136,6 +136,7 @@ def test_a_duckdb_file_is_shared_with_its_loader(project, duckdb):
         assert loader.stdout.readline() == b"\n"
         assert "locked" in project.investigate().check("freshness")["reason"]
         loader.communicate(b"\n")
+    assert project.investigate().verdict == "Healthy"
 
 
 def test_an_endless_query_is_cancelled_in_the_database(project, any_database):
@@ -146,7 +147,12 @@ def test_an_endless_query_is_cancelled_in_the_database(project, any_database):
     assert "did not answer within 1 s" in result.check("endless")["reason"]
     for _, lane in project.app.sources._warehouses.values():
         eventually(lambda lane=lane: not lane._flights)
-    if hasattr(any_database, "port"):
+    if isinstance(any_database, MariaDB):
+        running = (
+            "SELECT 1 FROM information_schema.processlist WHERE db = database() AND id <> connection_id()"
+        )
+        eventually(lambda: not any_database.run(f"{running} AND command = 'Query'"))
+    elif isinstance(any_database, Postgres):
         running = (
             "SELECT 1 FROM pg_stat_activity WHERE application_name = 'pipeline-rescue' AND state = 'active'"
         )
@@ -161,7 +167,7 @@ def test_a_restarted_server_costs_no_verdict(project, postgres):
 
 
 class FreezableRelay:
-    """Passes bytes to PostgreSQL until frozen, then keeps the sockets open and says nothing."""
+    """Passes bytes to a database until frozen, then keeps the sockets open and says nothing."""
 
     def __init__(self, port):
         self.listener, self.frozen = socket.create_server(("127.0.0.1", 0)), False
@@ -181,21 +187,25 @@ class FreezableRelay:
                     target.sendall(data)
 
 
-def test_a_frozen_server_does_not_keep_our_workers(project, postgres):
-    relay = FreezableRelay(postgres.port)
+@pytest.mark.parametrize("engine", ["postgres", "mariadb"])
+def test_a_frozen_server_does_not_keep_our_workers(project, request, engine):
+    database = request.getfixturevalue(engine)
+    relay = FreezableRelay(database.port)
     with relay.listener:
-        project.use(postgres).settings["deadline"] = "1s"
-        url = postgres.url.replace(f":{postgres.port}/", f":{relay.listener.getsockname()[1]}/")
+        project.use(database).settings["deadline"] = "1s"
+        url = database.url.replace(f":{database.port}/", f":{relay.listener.getsockname()[1]}/")
         project.settings["warehouses"]["analytics"]["url"] = url
         eventually(lambda: project.investigate().verdict == "Healthy")
         relay.frozen = True
-        assert "did not answer within 1 s" in project.investigate().check("freshness")["reason"]
+        for _ in ("a pooled connection", "a new one"):
+            assert "did not answer within 1 s" in project.investigate().check("freshness")["reason"]
         relay.frozen = False
         eventually(lambda: project.investigate().verdict == "Healthy")
 
 
-def test_an_unreachable_server_leaves_the_connector_judged(project):
-    project.settings["warehouses"]["analytics"]["url"] = f"postgresql://u:planted@127.0.0.1:{free_port()}/db"
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_an_unreachable_server_leaves_the_connector_judged(project, scheme):
+    project.settings["warehouses"]["analytics"]["url"] = f"{scheme}://u:planted@127.0.0.1:{free_port()}/db"
     result = project.investigate()
     assert (result.decision["connectorStatus"], result.decision["likelyIssue"]) == (
         "Healthy",

@@ -41,8 +41,8 @@ def test_operators_and_tolerance(project, value, op, threshold, tolerance, statu
         "select length(';') - 1",
     ],
 )
-def test_ordinary_sql_runs_as_written(project, any_database, sql):
-    assert run(project.use(any_database), sql).check("rule")["status"] == "PASS"
+def test_ordinary_sql_runs_as_written(project, any_warehouse, sql):
+    assert run(project.use(any_warehouse), sql).check("rule")["status"] == "PASS"
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_an_advisory_failure_leaves_healthy_standing_and_is_shown(project):
         "select " + "(" * 2000 + "1" + ")" * 2000,
     ],
 )
-@pytest.mark.parametrize("dialect", ["postgres", "sqlite", "duckdb"])
+@pytest.mark.parametrize("dialect", ["postgres", "sqlite", "duckdb", "mysql", "bigquery", "snowflake"])
 def test_anything_but_one_select_is_refused(sql, dialect):
     with pytest.raises(ValueError, match=r"SELECT|one statement|one value|cannot be parsed"):
         single_select(sql, dialect)

@@ -23,11 +23,11 @@ def offset(when, hours):
 
 
 @pytest.fixture
-def probe(project, any_database):
-    project.use(any_database).without_connector().frozen = NOW
+def probe(project, any_warehouse):
+    project.use(any_warehouse).without_connector().frozen = NOW
 
     def investigate(column_type, *values, **settings):
-        any_database.table("orders", *values, column="loaded", type=column_type)
+        any_warehouse.table("orders", *values, column="loaded", type=column_type)
         project.table.update({"loaded_at": "loaded"} | settings)
         if "due" in settings:
             project.table.pop("max_age", None)
@@ -96,7 +96,9 @@ CASES = {
 @pytest.mark.parametrize(
     ("column_type", "values", "settings", "status", "observed"), CASES.values(), ids=CASES
 )
-def test_freshness(probe, column_type, values, settings, status, observed):
+def test_freshness(probe, any_warehouse, column_type, values, settings, status, observed):
+    if "infinity" in values and not any_warehouse.has_infinity:
+        pytest.skip("this database has no infinite time")
     result = probe(column_type, *values, **settings)
     check = result.check("freshness")
     assert (check["status"], result.connector["mode"]) == (status, "live"), check
@@ -148,7 +150,7 @@ def test_every_statement_carries_the_partition_filter(project, any_database):
     )
     project.table.update(name="events", lookback="3d", partition_column="day")
     result = project.investigate()
-    sql = "\n".join(result["timeline"][1]["evidence"]["sql"])
+    sql = "\n".join(result["timeline"][1]["evidence"]["sql"]).replace("`", '"')
     assert result.check("freshness")["status"] == "PASS"
     assert sql.count('"events"') == sql.count('"day" >= \'2026-05-2') > 2
 

@@ -2,19 +2,34 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from enum import Enum, auto
+from typing import ClassVar, TypeVar
 
 from sqlalchemy import URL, Connection, Engine
 
 from rescue_app.sources import Deadline
+from rescue_app.warehouse import names
+from rescue_app.warehouse.names import Name
+from rescue_app.warehouse.values import iso_literal
+
+T = TypeVar("T")
 
 # Probes that run at once against one warehouse, and so the most connections we open to it.
 CONCURRENCY = 8
 # A probe waits this long for a lock, then goes to the back of the queue so that other tables get a turn.
 LOCK_PATIENCE = 0.1
+# The server gets this long to report its own timeout before we stop listening.
+CANCEL_GRACE = 0.25
+# Firewalls drop idle connections silently, often after five minutes.
+RECYCLE_SECONDS = 240
+
+
+class DialectError(Exception):
+    """A failure that the driver does not report as its own. The message is not yet redacted."""
 
 
 class Family(Enum):
@@ -41,28 +56,43 @@ class CatalogueColumn:
     table: tuple[str, ...]  # database, schema and name, as far as the dialect has them
     name: str
     type: str
+    needs_filter: bool = False  # the table refuses a query that does not filter on it
+    ingestion_grain: str | None = None  # HOUR, DAY, MONTH or YEAR, for BigQuery's pseudo-columns
 
 
 class Dialect(ABC):
     sqlglot_name: str
     engine: Engine
+    families: ClassVar[Mapping[str, Family]] = _FAMILIES
+    text_type = "text"
+    metered = False  # each probe costs money
+    columnar = False  # has no indexes, so one pass over a column beats two
+    default_deadline: timedelta | None = None  # instead of the settings' general one
+    missing_hint = ""
 
     @abstractmethod
     def __init__(self, url: URL) -> None: ...
 
     @contextmanager
     def connect(self, deadline: Deadline) -> Iterator[Connection]:
-        """A connection that cannot write."""
+        """A connection that cannot write, where the database has such a thing."""
         with self.engine.connect() as connection:
             yield connection
+
+    def run(self, deadline: Deadline, work: Callable[[Connection], T]) -> T:
+        with self.connect(deadline) as connection:
+            return work(connection)
 
     @abstractmethod
     def limited(self, connection: Connection, deadline: Deadline) -> AbstractContextManager[None]:
         """Have the database itself cancel a statement that is still running at the deadline."""
 
     @abstractmethod
-    def catalogue(self, connection: Connection, name: str, *, qualified: bool) -> list[CatalogueColumn]:
-        """The columns of every table or view called `name` in any letter case."""
+    def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
+        """The columns of every table or view that may be `table`, in any letter case."""
+
+    def confirm_missing(self, connection: Connection, table: Name) -> None:  # noqa: B027
+        """Raise if the catalogue may have left `table` out for want of a grant."""
 
     @abstractmethod
     def is_lock(self, error: BaseException) -> bool: ...
@@ -71,18 +101,32 @@ class Dialect(ABC):
     def parse_text(self, expression: str, *, zoned: bool) -> str:
         """SQL for ISO text as a sortable time. NULL unless it has an offset exactly when `zoned`."""
 
-    def time_literal(self, quoted: str) -> str:
+    def time_literal(self, when: datetime) -> str:
         """A literal comparable with what parse_text gives."""
-        return quoted
+        return iso_literal(when)
+
+    def instant_literal(self, instant: datetime) -> str:
+        return iso_literal(instant)
+
+    def as_text(self, expression: str, family: Family) -> str:
+        """A date or timestamp as ISO text, with an offset if it is an instant."""
+        return f"CAST({expression} AS {self.text_type})"
+
+    def quote(self, *parts: str) -> str:
+        return names.quote(*parts)
+
+    def table_sql(self, table: Name) -> str:
+        return self.quote(*table[-2:])
+
+    def describe(self, error: BaseException) -> str:
+        """The driver's error in words; only the first line is shown."""
+        return str(error)
+
+    def bytes_billed(self, connection: Connection) -> int | None:
+        return None
 
     def family(self, column_type: str) -> Family:
         matches = (
-            family for pattern, family in _FAMILIES.items() if re.fullmatch(pattern, column_type.lower())
+            family for pattern, family in self.families.items() if re.fullmatch(pattern, column_type.lower())
         )
         return next(matches, Family.OTHER)
-
-
-def iso_pattern(*, zoned: bool) -> str:
-    date = "[12][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
-    time = "[T ]([01][0-9]|2[0-3]):[0-5][0-9][0-9:.]*"
-    return f"^{date}{time} ?(Z|UTC|[+-][0-9:]{{2,5}})$" if zoned else f"^{date}({time})?$"

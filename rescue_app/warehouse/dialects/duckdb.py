@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from sqlalchemy import URL, Connection, NullPool, create_engine, text
 
 from rescue_app.sources import Deadline
-from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect, iso_pattern
+from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect
+from rescue_app.warehouse.dialects.iso_text import iso_pattern
+from rescue_app.warehouse.names import Name
 
 _CATALOGUE = text("""
     SELECT database_name, schema_name, table_name, column_name, data_type FROM duckdb_columns()
@@ -31,8 +33,8 @@ class DuckDB(Dialect):
         finally:
             timer.cancel()
 
-    def catalogue(self, connection: Connection, name: str, *, qualified: bool) -> list[CatalogueColumn]:
-        rows = connection.execute(_CATALOGUE, {"name": name, "qualified": qualified})
+    def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
+        rows = connection.execute(_CATALOGUE, {"name": table[-1], "qualified": len(table) > 1})
         return [CatalogueColumn(tuple(row[:3]), row[3], row[4]) for row in rows]
 
     def is_lock(self, error: BaseException) -> bool:

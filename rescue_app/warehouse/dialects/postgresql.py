@@ -8,17 +8,15 @@ from sqlalchemy import URL, Connection, create_engine, event, text
 
 from rescue_app.sources import Deadline, SocketGuard
 from rescue_app.warehouse.dialects.base import (
+    CANCEL_GRACE,
     CONCURRENCY,
     LOCK_PATIENCE,
+    RECYCLE_SECONDS,
     CatalogueColumn,
     Dialect,
-    iso_pattern,
 )
-
-# The server gets this long to report its own timeout before we cut the socket.
-_CANCEL_GRACE = 0.25
-# Firewalls drop idle connections silently, often after five minutes.
-_RECYCLE_SECONDS = 240
+from rescue_app.warehouse.dialects.iso_text import iso_pattern
+from rescue_app.warehouse.names import Name
 
 # pg_catalog, unlike information_schema, lists materialized views and tables we have no grant on.
 _CATALOGUE = text("""
@@ -42,7 +40,7 @@ class PostgreSQL(Dialect):
         self.engine = create_engine(
             url,
             pool_size=CONCURRENCY,
-            pool_recycle=_RECYCLE_SECONDS,
+            pool_recycle=RECYCLE_SECONDS,
             execution_options={"postgresql_readonly": True},
         )
         event.listen(self.engine, "do_connect", self._open)
@@ -59,7 +57,7 @@ class PostgreSQL(Dialect):
 
     @contextmanager
     def connect(self, deadline: Deadline) -> Iterator[Connection]:
-        with SocketGuard(deadline.remaining + _CANCEL_GRACE) as guard:
+        with SocketGuard(deadline.remaining + CANCEL_GRACE) as guard:
             self._current.deadline, self._current.guard = deadline, guard
             with self.engine.connect() as connection:
                 guard.watch(connection.connection.fileno())
@@ -73,8 +71,8 @@ class PostgreSQL(Dialect):
         )
         yield
 
-    def catalogue(self, connection: Connection, name: str, *, qualified: bool) -> list[CatalogueColumn]:
-        rows = connection.execute(_CATALOGUE, {"name": name, "qualified": qualified})
+    def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
+        rows = connection.execute(_CATALOGUE, {"name": table[-1], "qualified": len(table) > 1})
         return [CatalogueColumn(tuple(row[:3]), row[3], row[4]) for row in rows]
 
     def is_lock(self, error: BaseException) -> bool:

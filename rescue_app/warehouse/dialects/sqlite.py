@@ -1,12 +1,15 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, text
 
 from rescue_app.sources import Deadline
 from rescue_app.warehouse.dialects.base import LOCK_PATIENCE, CatalogueColumn, Dialect, Family
+from rescue_app.warehouse.names import Name
+from rescue_app.warehouse.values import iso_literal
 
 _STEPS_BETWEEN_CLOCK_READS = 20_000
 _CATALOGUE = text("""
@@ -31,9 +34,9 @@ class SQLite(Dialect):
         connection.connection.set_progress_handler(lambda: not deadline.remaining, _STEPS_BETWEEN_CLOCK_READS)
         yield
 
-    def catalogue(self, connection: Connection, name: str, *, qualified: bool) -> list[CatalogueColumn]:
-        rows = connection.execute(_CATALOGUE, {"name": name})
-        return [CatalogueColumn(("main", table), column, kind) for table, column, kind in rows]
+    def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
+        rows = connection.execute(_CATALOGUE, {"name": table[-1]})
+        return [CatalogueColumn(("main", name), column, kind) for name, column, kind in rows]
 
     def is_lock(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
@@ -50,8 +53,8 @@ class SQLite(Dialect):
         )
         return f"CASE WHEN {expression} GLOB '[012]???-*' AND {offset} THEN {readable} END"
 
-    def time_literal(self, quoted: str) -> str:
-        return f"julianday({quoted})"
+    def time_literal(self, when: datetime) -> str:
+        return f"julianday({iso_literal(when)})"
 
     def family(self, column_type: str) -> Family:
         return Family.ANY

@@ -1,0 +1,166 @@
+"""Google's client over our own transport. Left to itself, it retries for ten minutes with no timeout."""
+
+import json
+import threading
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import google.auth
+import requests
+from google.auth.credentials import AnonymousCredentials
+from google.auth.exceptions import GoogleAuthError
+from google.auth.transport.requests import Request
+from google.cloud import bigquery
+from google.oauth2 import service_account
+from sqlalchemy import URL
+
+from rescue_app import databases, outbound
+from rescue_app.redaction import HIDDEN
+from rescue_app.sources import Deadline
+from rescue_app.warehouse.dialects.base import CANCEL_GRACE, DialectError
+
+_SCOPES = ["https://www.googleapis.com/auth/bigquery"]
+_PAUSES = (0.25, 0.5, 1.0)
+_PASSING_STATUSES = (429, 500, 502, 503, 504)
+_MAX_REPLY_BYTES = 32 * 2**20
+
+
+class Transport:
+    """As much of a requests.Session as Google's libraries use. No call or retry outlasts `deadline`."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+
+    def request(
+        self, method: str, url: str, data: Any = None, headers: Mapping[str, str] | None = None, **_: Any
+    ) -> requests.Response:
+        request = requests.Request(method, url, headers=dict(headers or {}), data=data)
+        # The client cancels a job that it has stopped waiting for, which is after the deadline.
+        cancels = url.partition("?")[0].endswith("/cancel")
+        deadline = Deadline.after(timedelta(seconds=CANCEL_GRACE)) if cancels else self.deadline
+        reply = _send(request, deadline)
+        response = requests.Response()
+        response.status_code, response._content, response.request = (
+            reply.status,
+            reply.body,
+            request.prepare(),
+        )
+        response.headers.update(reply.headers)
+        return response
+
+    def close(self) -> None:
+        """Each request has closed its own connection."""
+
+
+def _send(request: requests.Request, deadline: Deadline) -> outbound.Reply:
+    """A retried query keeps its requestId, by which BigQuery can tell that it is the same one."""
+    for pause in (*_PAUSES, float("inf")):
+        try:
+            reply = outbound.send(request, deadline, _MAX_REPLY_BYTES)
+        except outbound.TimedOut:
+            raise DialectError("it took too long") from None
+        except outbound.TooLarge:
+            raise DialectError("its reply is too large") from None
+        except outbound.Unreachable as error:
+            problem = str(error)
+        else:
+            throttled = reply.status == 403 and b'"rateLimitExceeded"' in reply.body
+            if not throttled and reply.status not in _PASSING_STATUSES:
+                return reply
+            problem = "its rate limit is used up" if throttled else f"it answered HTTP {reply.status}"
+        if pause >= deadline.remaining:
+            break
+        time.sleep(pause)
+    raise DialectError(problem)
+
+
+class SignIn:
+    """One access token for all the probes of a warehouse."""
+
+    def __init__(self, url: URL) -> None:
+        self._key = databases.service_account_of(url)
+        self._credentials: Any = None
+        self._lock = threading.Lock()
+
+    def headers(self, deadline: Deadline) -> dict[str, str]:
+        if not self._lock.acquire(timeout=deadline.remaining):
+            raise DialectError("signing in took too long")
+        try:
+            transport: Any = Transport(deadline)
+            self._credentials = self._credentials or self._load(Request(transport))
+            if not self._credentials.valid:
+                self._credentials.refresh(Request(transport))
+            headers: dict[str, str] = {}
+            self._credentials.apply(headers)
+            return headers
+        except (GoogleAuthError, ValueError) as error:
+            raise DialectError(f"signing in failed: {error.args[0] if error.args else error}") from None
+        finally:
+            self._lock.release()
+
+    def _load(self, request: Request) -> Any:
+        if self._key is None:
+            return google.auth.default(_SCOPES, request)[0]
+        keys: Any = service_account.Credentials
+        return keys.from_service_account_info(self._key, scopes=_SCOPES)
+
+    def forget(self) -> None:
+        self._credentials = None
+
+
+class SignedTransport(Transport):
+    """For BigQuery's own API. It also notes what each job was billed, which the DB-API does not pass on."""
+
+    def __init__(self, deadline: Deadline, sign_in: SignIn) -> None:
+        super().__init__(deadline)
+        self._sign_in = sign_in
+        self.billed: dict[str, int] = {}
+
+    def request(
+        self, method: str, url: str, data: Any = None, headers: Mapping[str, str] | None = None, **_: Any
+    ) -> requests.Response:
+        signed = self._sign_in.headers(self.deadline)
+        response = super().request(method, url, data, {**(headers or {}), **signed})
+        if response.status_code == 401:
+            self._sign_in.forget()
+        if response.status_code != 200:
+            # The redactor is made before any token exists, so an echo of this one is hidden here.
+            token = signed["authorization"].split()[-1]
+            response._content = response.content.replace(token.encode(), HIDDEN.encode())
+            return response
+        try:
+            reply = json.loads(response.content)
+            job = reply.get("statistics", {}).get("query", reply)
+            if "totalBytesBilled" in job:
+                self.billed[reply["jobReference"]["jobId"]] = int(job["totalBytesBilled"])
+        except (ValueError, AttributeError, KeyError, TypeError):
+            raise DialectError("its reply is not BigQuery's JSON") from None
+        return response
+
+
+class Client(bigquery.Client):
+    """Serves one probe."""
+
+    def __init__(self, url: URL, transport: SignedTransport) -> None:
+        self.transport = transport
+        options: dict[str, Any] = dict(url.query)
+        anonymous: Any = AnonymousCredentials  # the transport signs
+        session: Any = transport
+        super().__init__(
+            url.host,
+            anonymous(),
+            session,
+            options.get("location"),
+            client_options={"api_endpoint": options.get("api_endpoint")},
+        )
+
+    def query_and_wait(self, query: str, **options: Any) -> Any:
+        # A second job would be billed again.
+        once: dict[str, Any] = {"retry": None, "job_retry": None}
+        return super().query_and_wait(query, **(options | once))
+
+    def _call_api(self, retry: Any, *args: Any, **options: Any) -> Any:
+        # The transport retries. With no span name the client traces nothing: its spans skip our redactor.
+        return super()._call_api(None, *args, **(options | {"span_name": None}))

@@ -1,0 +1,148 @@
+"""MySQL and MariaDB. One URL scheme may reach either, so the server is asked which it is."""
+
+import math
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import URL, Connection, create_engine, event, text
+from sqlalchemy.exc import DBAPIError
+
+from rescue_app.sources import Deadline, SocketGuard
+from rescue_app.warehouse.dialects.base import (
+    CANCEL_GRACE,
+    CONCURRENCY,
+    RECYCLE_SECONDS,
+    CatalogueColumn,
+    Dialect,
+    DialectError,
+    Family,
+)
+from rescue_app.warehouse.dialects.iso_text import iso_pattern, offset_minutes, wall_text
+from rescue_app.warehouse.names import Name
+from rescue_app.warehouse.values import utc_literal
+
+_NO_SUCH_TABLE, _LOCKED = (1049, 1103, 1146), (1205, 1213)
+_CATALOGUE = text("""
+    SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns
+    WHERE lower(table_name) = lower(:name) AND (:qualified OR table_schema = database())
+    ORDER BY ordinal_position
+""")
+
+
+class MySQL(Dialect):
+    sqlglot_name = "mysql"
+    text_type = "char"
+    families: ClassVar = {
+        r"timestamp": Family.INSTANT,  # stored as UTC, and shown in the session's zone
+        r"datetime": Family.WALL_CLOCK,
+        r"date": Family.DATE,
+        r"(medium|big)?int|decimal|float|double": Family.NUMBER,
+        r"(var)?char|(tiny|medium|long)?text": Family.TEXT,
+    }
+
+    def __init__(self, url: URL) -> None:
+        self._current = threading.local()
+        self.engine = create_engine(url, pool_size=CONCURRENCY, pool_recycle=RECYCLE_SECONDS)
+        event.listen(self.engine, "do_connect", self._open)
+
+    def _open(self, dialect: Any, record: Any, args: Any, options: dict[str, Any]) -> Any:
+        ours = {"defer_connect": True, "local_infile": False}
+        opened = dialect.connect(*args, **({"program_name": "pipeline-rescue"} | options | ours))
+        # The socket is ours, so that the guard also covers a handshake that never ends.
+        link = _dial(opened, self._current.deadline)
+        record.info["descriptor"] = link.fileno()
+        self._current.guard.watch(link.fileno())
+        opened.connect(link)
+        with opened.cursor() as cursor:
+            # A server that defaults to dirty reads would show a load that may yet be rolled back.
+            cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY")
+            # MySQL cannot wait less than a second for a lock, and raises the 0 to that.
+            cursor.execute("SET SESSION time_zone = '+00:00', lock_wait_timeout = 0")
+        return opened
+
+    @contextmanager
+    def connect(self, deadline: Deadline) -> Iterator[Connection]:
+        with SocketGuard(deadline.remaining + CANCEL_GRACE) as guard:
+            self._current.deadline, self._current.guard = deadline, guard
+            with self.engine.connect() as connection:
+                guard.watch(connection.info["descriptor"])
+                yield connection
+
+    @contextmanager
+    def limited(self, connection: Connection, deadline: Deadline) -> Iterator[None]:
+        milliseconds = math.ceil(deadline.remaining * 1000) or 1
+        connection.exec_driver_sql(
+            f"SET SESSION max_statement_time = {milliseconds / 1000}"
+            if getattr(connection.dialect, "is_mariadb", False)
+            else f"SET SESSION max_execution_time = {milliseconds}"
+        )
+        yield
+        # Cut short, functions such as SLEEP and BENCHMARK return a number instead of an error.
+        if not deadline.remaining:
+            raise DialectError("the query was cut short")
+
+    def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
+        rows = connection.execute(_CATALOGUE, {"name": table[-1], "qualified": len(table) > 1})
+        return [CatalogueColumn(tuple(row[:2]), row[2], row[3]) for row in rows]
+
+    def confirm_missing(self, connection: Connection, table: Name) -> None:
+        # The catalogue hides tables that we have no grant on. Reading one tells the two apart.
+        sql = f"SELECT 1 FROM {self.table_sql(table)} LIMIT 0"
+        try:
+            connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+        except DBAPIError as error:
+            if _code(error.orig) not in _NO_SUCH_TABLE:
+                raise
+
+    def is_lock(self, error: BaseException) -> bool:
+        return _code(error) in _LOCKED
+
+    def describe(self, error: BaseException) -> str:
+        return str(error.args[-1] if error.args else error)
+
+    def quote(self, *parts: str) -> str:
+        return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+    def as_text(self, expression: str, family: Family) -> str:
+        # A zero date is how these servers spell "no value" in a NOT NULL column.
+        zero = "0000-00-00"
+        shown = super().as_text(expression, family)
+        zoned = f"CONCAT({shown}, '+00:00')" if family is Family.INSTANT else shown
+        return f"CASE WHEN {shown} NOT LIKE '{zero}%' THEN {zoned} END"
+
+    def instant_literal(self, instant: datetime) -> str:
+        return utc_literal(instant)  # MariaDB cannot read an offset
+
+    def parse_text(self, expression: str, *, zoned: bool) -> str:
+        parsed = f"CAST({wall_text(expression)} AS datetime)"
+        if zoned:
+            parsed += f" - INTERVAL {offset_minutes(expression, 'signed')} MINUTE"
+        return f"CASE WHEN {expression} REGEXP '{iso_pattern(zoned=zoned)}' THEN {parsed} END"
+
+    def time_literal(self, when: datetime) -> str:
+        return f"CAST({utc_literal(when)} AS datetime)"
+
+
+def _dial(driver: Any, deadline: Deadline) -> socket.socket:
+    seconds = deadline.remaining + CANCEL_GRACE
+    try:
+        if not driver.unix_socket:
+            link = socket.create_connection((driver.host, driver.port), seconds)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        else:
+            with socket.socket(socket.AF_UNIX) as local:
+                local.settimeout(seconds)
+                local.connect(driver.unix_socket)
+                link = local.dup()
+    except OSError as error:
+        raise DialectError(f"{error.strerror or error}. Check its url") from None
+    link.settimeout(None)
+    return link
+
+
+def _code(error: BaseException | None) -> object:
+    return error.args[0] if error and error.args else None

@@ -1,0 +1,37 @@
+"""The hours in which a table was loaded, from which a limit can be suggested."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from rescue_app.core import times
+from rescue_app.core.spec import ColumnProbe, Lookback
+from rescue_app.warehouse.catalogue import find_table
+from rescue_app.warehouse.column_sql import NATIVE
+from rescue_app.warehouse.columns import column_sql
+from rescue_app.warehouse.session import Session
+from rescue_app.warehouse.values import read_time
+
+# No format has more buckets in an hour, and two days cover the slack of the filter.
+_BUCKETS_AN_HOUR, _SLACK = 5, timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class LoadTimes:
+    hours: tuple[datetime, ...]  # in UTC, oldest first
+    whole_days: bool  # the column holds dates, so each hour stands for a day
+    partition_column: str | None  # the column on which the table demands a filter
+
+
+def read_load_times(session: Session, probe: ColumnProbe, span: timedelta, now: datetime) -> LoadTimes:
+    table = find_table(session, probe.table)
+    demanded = next((column.name for column in table.columns if column.needs_filter), None)
+    partition = probe.lookback.column if probe.lookback else demanded or probe.column
+    sql = column_sql(table, replace(probe, lookback=Lookback(partition, span)), now)
+    most = _BUCKETS_AN_HOUR * ((span + _SLACK) // timedelta(hours=1))
+    rows = session.rows(sql.load_times(now - span, most))
+
+    readings = (read_time(raw, native=sql.column.family in NATIVE) for row in rows for raw in row)
+    past = [each.time for each in readings if each and not times.is_future(each.time, probe.timezone, now)]
+    instants = (times.nominal(time, probe.timezone).astimezone(UTC) for time in past)
+    hours = {each.replace(minute=0, second=0, microsecond=0) for each in instants if each >= now - span}
+    return LoadTimes(tuple(sorted(hours)), any(time.whole_day for time in past), demanded)

@@ -1,0 +1,116 @@
+"""The HTTP that Snowflake's driver speaks: sign-in, statements and sign-out. Every name is upper case."""
+
+import gzip
+import json
+import re
+import uuid
+from urllib.parse import urlsplit
+
+import duckdb
+import jwt
+import sqlglot
+from sqlglot import exp
+
+from tests.support.cloud import Simulator, private_key
+
+PASSWORD = "planted-snow-password"
+_TYPES = {
+    "TIMESTAMP WITH TIME ZONE": "TIMESTAMP_TZ",
+    "TIMESTAMP": "TIMESTAMP_NTZ",
+    "BIGINT": "FIXED",
+    "HUGEINT": "FIXED",
+    "INTEGER": "FIXED",
+    "DOUBLE": "REAL",
+    "VARCHAR": "TEXT",
+}
+_FORMAT = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH24": "%H", "MI": "%M", "SS": "%S", "FF6": "%f", "TZH:TZM": "%z"}  # fmt: skip
+
+
+def failure(code, message):
+    return {"success": False, "code": code, "message": message, "data": {"sqlState": "42000"}}
+
+
+class FakeSnowflake(Simulator):
+    def __init__(self):
+        super().__init__("analytics", "shop")
+        self.logins = []
+        self.url = (
+            f"snowflake://rescue:{PASSWORD}@127.0.0.1:{self.server.server_port}/analytics/shop"
+            "?account=acme&protocol=http&warehouse=checks&role=reader"
+        )
+
+    def respond(self, http):
+        seen = http.seen
+        body = gzip.decompress(seen.body) if seen.headers.get("content-encoding") == "gzip" else seen.body
+        path, request = urlsplit(seen.path).path, json.loads(body or "{}")
+        if path == "/session/v1/login-request":
+            reply = self._login(request["data"])
+        elif path == "/queries/v1/query-request":
+            self.queries.append(request)
+            if self.trouble and request["sqlText"].startswith("SELECT") and "FROM" in request["sqlText"]:
+                return self.trouble(http)
+            reply = self._statement(request["sqlText"])
+        else:
+            reply = {"success": True}
+        return http.reply(200, reply, Content_Type="application/json")
+
+    def _login(self, data):
+        self.logins.append(data)
+        if data.get("AUTHENTICATOR") == "SNOWFLAKE_JWT":
+            data["claims"] = jwt.decode(data["TOKEN"], private_key().public_key(), ["RS256"])
+        elif data.get("PASSWORD") != PASSWORD:
+            return failure("390100", f"Incorrect username or password: {data.get('PASSWORD')}")
+        # As the real server does, it switches telemetry on unless the client has asked otherwise.
+        reports = data["SESSION_PARAMETERS"].get("CLIENT_TELEMETRY_ENABLED") != "false"
+        parameters = [{"name": "CLIENT_TELEMETRY_ENABLED", "value": reports}]
+        tokens = {"token": "session", "masterToken": "master", "sessionId": 1}
+        validity = {"validityInSeconds": 3600, "masterValidityInSeconds": 14400}
+        return {"success": True, "data": tokens | validity | {"parameters": parameters}}
+
+    def _statement(self, sql):
+        try:
+            columns, rows = self._show(sql) if sql.startswith("SHOW") else self._select(sql)
+        except (sqlglot.ParseError, duckdb.Error, LookupError) as error:
+            return failure("002003", f"SQL compilation error:\n{error}")
+        kinds = [
+            {
+                "name": name,
+                "type": _TYPES.get(kind, kind).lower(),
+                "nullable": True,
+                "scale": 0,
+                "precision": 38,
+            }
+            for name, kind in columns
+        ]
+        rowset = [
+            [None if v is None else str(int(v) if isinstance(v, bool) else v) for v in row] for row in rows
+        ]
+        result = {"rowtype": kinds, "rowset": rowset, "total": len(rows), "returned": len(rows)}
+        about = {"queryId": str(uuid.uuid4()), "queryResultFormat": "json", "statementTypeId": 4096}
+        return {"success": True, "data": result | about}
+
+    def _show(self, sql):
+        tables = {tuple(map(str.upper, name)): columns for name, columns in self.catalogue().items()}
+        if objects := re.fullmatch(r"""SHOW TERSE OBJECTS LIKE '(\w+)' IN DATABASE(?: "(\w+)")?""", sql):
+            pattern, wanted = objects[1].replace("_", ".").upper(), objects[2] or "ANALYTICS"
+            header = ("name", "kind", "database_name", "schema_name")
+            rows = [(t[2], "TABLE", *t[:2]) for t in tables if t[0] == wanted and re.fullmatch(pattern, t[2])]
+        else:
+            table = sqlglot.to_table(sql.removeprefix("SHOW COLUMNS IN TABLE "), dialect="snowflake")
+            header, columns = ("column_name", "data_type"), tables[table.catalog, table.db, table.name]
+            rows = [(c.upper(), json.dumps({"type": _TYPES.get(kind, kind)})) for c, kind in columns.items()]
+        return [(name, "VARCHAR") for name in header], rows
+
+    def _select(self, sql):
+        if sql.upper().startswith(("ROLLBACK", "ALTER SESSION")):
+            return [("status", "VARCHAR")], [("Statement executed successfully.",)]
+        if "CURRENT_VERSION()" in sql.upper():
+            return [("version", "VARCHAR")], [("9.0.0",)]
+        tree = sqlglot.parse_one(sql, read="snowflake")
+        for name in tree.find_all(exp.Identifier):
+            if name.quoted and name.name != name.name.upper():
+                raise LookupError(f"invalid identifier '{name}'")
+        for call in list(tree.find_all(exp.ToChar)):  # sqlglot drops the format of an untyped column
+            form = re.sub("|".join(_FORMAT), lambda part: _FORMAT[part[0]], call.args["format"].name)
+            call.replace(exp.Anonymous(this="strftime", expressions=[call.this, exp.Literal.string(form)]))
+        return self.evaluate(tree.sql("duckdb"))

@@ -1,0 +1,116 @@
+"""Snowflake's own driver and dialect, against a simulator. No live account is involved."""
+
+import os
+from datetime import timedelta
+
+import pytest
+
+from rescue_app import databases
+from tests.support import servers
+from tests.support.cloud import pem
+from tests.support.programs import eventually
+from tests.support.snowflake import PASSWORD, failure
+
+
+@pytest.fixture
+def warehouse(project, snowflake):
+    yield project.use(snowflake).settings["warehouses"]["analytics"]
+    project.close()  # while there is still a server to sign out from
+
+
+def test_the_session_is_timed_and_uncached(project, snowflake, warehouse):
+    assert [project.investigate().verdict for _ in range(2)] == ["Healthy"] * 2
+    assert project.app.settings.warehouses["analytics"].deadline == timedelta(seconds=60)
+    [login] = snowflake.logins
+    session = login["SESSION_PARAMETERS"]
+    assert (session["USE_CACHED_RESULT"], session["STATEMENT_TIMEOUT_IN_SECONDS"]) == ("false", "60")
+    assert "warehouse=checks" in snowflake.server.requests[0].path
+    ours = [
+        query
+        for query in snowflake.queries
+        if query["sqlText"].startswith("SHOW") or "FROM" in query["sqlText"]
+    ]
+    assert [query["sqlText"] for query in ours[:3]] == [
+        "SHOW TERSE OBJECTS LIKE 'orders' IN DATABASE",
+        'SHOW COLUMNS IN TABLE "ANALYTICS"."SHOP"."ORDERS"',
+        """SELECT count(*), TO_CHAR(max("_FIVETRAN_SYNCED"), 'YYYY-MM-DD HH24:MI:SS.FF6TZH:TZM') FROM "ANALYTICS"."SHOP"."ORDERS\"""",
+    ]
+    assert all(0 < query["parameters"]["STATEMENT_TIMEOUT_IN_SECONDS"] <= 60 for query in ours)
+
+
+def test_the_driver_reports_nothing_about_us(project, snowflake, warehouse):
+    project.investigate()
+    project.close()
+    assert snowflake.logins[0]["SESSION_PARAMETERS"]["CLIENT_TELEMETRY_ENABLED"] == "false"
+    assert [seen.path for seen in snowflake.server.requests if "telemetry" in seen.path] == []
+
+
+def test_the_product_itself_switches_platform_detection_off(project, snowflake, warehouse, monkeypatch):
+    monkeypatch.delenv("SNOWFLAKE_DISABLE_PLATFORM_DETECTION")
+    project.restart()  # connects to nothing
+    assert os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] == "true"
+    assert snowflake.logins == []
+
+
+@pytest.mark.parametrize("passphrase", [None, "planted-phrase"])
+def test_key_pair_sign_in(project, snowflake, warehouse, passphrase):
+    key = pem(passphrase)
+    (project.folder / "rescue.p8").write_bytes(key)
+    (project.folder / "rescue.p8").chmod(0o600)
+    warehouse["url"] = snowflake.url.replace(f":{PASSWORD}", "") + "&private_key_file=rescue.p8"
+    warehouse["url"] += f"&private_key_file_pwd={passphrase}" if passphrase else ""
+    assert project.investigate().verdict == "Healthy"
+    assert snowflake.logins[0]["claims"]["sub"] == "ACME.RESCUE"
+    for secret in filter(None, (key.decode().splitlines()[2], passphrase)):
+        assert project.app.redact(secret) == "[redacted]"
+    assert "private_key" not in databases.identity_of(project.app.settings.warehouses["analytics"].url)
+
+
+def test_a_wrong_password_is_told_and_not_shown(project, snowflake, warehouse):
+    warehouse["url"] = snowflake.url.replace(PASSWORD, "planted-wrong")
+    result = project.investigate()
+    assert "Incorrect username or password" in result.check("freshness")["reason"]
+    assert "planted" not in str(result)
+
+
+def test_names_are_found_across_schemas_and_databases(project, snowflake, warehouse):
+    snowflake.run("CREATE SCHEMA marts", "ATTACH ':memory:' AS landing", "CREATE SCHEMA landing.shop")
+    snowflake.table("marts.orders", "2020-01-01")
+    snowflake.table("landing.shop.orders")
+    names = ["orders", "marts.orders", "landing.shop.orders", "other.orders", "order_"]
+    project.pipeline["tables"] = [{"name": name, "max_age": "6h"} for name in names]
+    result = project.investigate()
+    checks = [result.check("freshness", name) for name in names]
+    assert [check["status"] for check in checks[:2]] == ["PASS", "FAIL"]
+    assert [check["observed"] for check in checks[2:]] == ["empty", "table missing", "table missing"]
+    assert "ANALYTICS.MARTS.ORDERS" in checks[3]["reason"]
+    assert "no grant" in checks[4]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "words"),
+    [
+        (servers.hang, "did not answer within 2 s"),
+        (servers.drip_body, "did not answer within 2 s"),
+        (servers.answer(503), "Warehouse analytics"),
+        (servers.answer(200, b"<html>"), "Warehouse analytics"),
+        (servers.answer(200, failure("002003", "SQL compilation error:\nNo access.")), "No access"),
+    ],
+)
+def test_trouble_is_unknown_and_keeps_no_worker(project, snowflake, warehouse, trouble, words):
+    snowflake.trouble, warehouse["deadline"] = trouble, "2s"
+    check = project.investigate().check("freshness")
+    assert check["status"] == "UNKNOWN"
+    assert words in check["reason"]
+    assert "inside Pipeline Rescue" not in check["reason"]
+    snowflake.trouble = None
+    eventually(lambda: project.investigate().verdict == "Healthy")
+
+
+def test_an_ended_session_costs_no_verdict(project, snowflake, warehouse):
+    def once(http):
+        snowflake.trouble = None
+        http.reply(200, failure("390111", "Session no longer exists."))
+
+    snowflake.trouble = once
+    assert (project.investigate().verdict, len(snowflake.logins)) == ("Healthy", 2)
