@@ -22,7 +22,7 @@ def test_other_schemes_reach_the_same_driver(project, mariadb, scheme):
 
 def test_a_unix_socket_serves_too(project, mariadb):
     [(path,)] = mariadb.run("SELECT @@socket")
-    mariadb.run(f"GRANT SELECT ON {mariadb.name}.* TO local@localhost IDENTIFIED BY 'planted'")
+    mariadb.run("CREATE USER local@localhost IDENTIFIED BY 'planted'", "GRANT SELECT ON * TO local@localhost")
     url = f"mysql://local:planted@localhost/{mariadb.name}?unix_socket={path}"
     project.use(mariadb).settings["warehouses"]["analytics"]["url"] = url
     assert project.investigate().verdict == "Healthy"
@@ -57,7 +57,7 @@ def test_backticks_and_letter_case(project, mariadb):
 def test_a_missing_grant_is_blindness_not_a_missing_table(project, mariadb):
     user = mariadb.name[:20]
     mariadb.table("other")
-    mariadb.run(f"GRANT SELECT ON other TO {user}@'127.0.0.1' IDENTIFIED BY 'planted'")
+    mariadb.run(f"CREATE USER {user} IDENTIFIED BY 'planted'", f"GRANT SELECT ON other TO {user}")
     url = f"mysql://{user}:planted@127.0.0.1:{mariadb.port}/{mariadb.name}"
     project.use(mariadb).settings["warehouses"]["analytics"]["url"] = url
     check = project.investigate().check("freshness")
@@ -107,7 +107,10 @@ def test_locked_tables_leave_the_others_judged(project, mariadb):
 
 def test_a_function_that_is_cut_short_gives_no_value(project, mariadb):
     project.use(mariadb).settings["deadline"] = "1s"
-    assert "did not answer within 1 s" in rule(project, "select benchmark(1e11, md5('x'))")["reason"]
+    assert (
+        "did not answer within 1 s"
+        in rule(project, "select benchmark(100000000000, sha2('x', 256))")["reason"]
+    )
 
 
 def test_a_dropped_connection_costs_no_verdict(project, mariadb):
