@@ -3,12 +3,15 @@
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
+from io import BytesIO
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import requests
 from pydantic import AfterValidator
 from requests.adapters import HTTPAdapter
+from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
 from rescue_app.sources import Deadline, SocketGuard, is_loopback
@@ -67,6 +70,27 @@ def send(request: requests.Request, deadline: Deadline, max_bytes: int) -> Reply
         if guard.fired:  # A cut connection can look like the end of the body.
             raise TimedOut
     return reply
+
+
+class BoundedAdapter(HTTPAdapter):
+    """`send`, for a library that makes its own requests."""
+
+    def __init__(self, allowed: timedelta, max_bytes: int) -> None:
+        super().__init__()
+        self._allowed, self._max_bytes = allowed, max_bytes
+
+    def send(self, request: requests.PreparedRequest, *_: Any, **__: Any) -> requests.Response:
+        # With no `auth`, requests would replace the library's own credentials with any in ~/.netrc.
+        again = requests.Request(
+            request.method, request.url, request.headers, data=request.body, auth=lambda same: same
+        )
+        try:
+            reply = send(again, Deadline.after(self._allowed), self._max_bytes)
+        except (TimedOut, TooLarge, Unreachable) as error:
+            raise requests.ConnectionError(str(error) or type(error).__name__) from None
+        return self.build_response(
+            request, HTTPResponse(BytesIO(reply.body), status=reply.status, preload_content=False)
+        )
 
 
 def _exchange(request: requests.Request, adapter: HTTPAdapter, seconds: float, max_bytes: int) -> Reply:

@@ -29,6 +29,10 @@ class SourceError(Exception):
     """No live evidence. The message is already redacted, and worded for the engineer."""
 
 
+class SubjectError(SourceError):
+    """The source works, but not for this one connection, table or query."""
+
+
 class SourceBusy(SourceError):
     """Worth another try after others have had their turn."""
 

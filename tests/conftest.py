@@ -8,6 +8,7 @@ from tests.support import databases
 from tests.support.fivetran import FakeFivetran
 from tests.support.programs import require
 from tests.support.project import Project
+from tests.support.watching import Inbox
 
 settings.register_profile("quick", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("quick")
@@ -17,6 +18,12 @@ for name in list(os.environ):
     if name.startswith(("SENTRY_", "OTEL_")):
         del os.environ[name]
 os.environ["no_proxy"] = os.environ["NO_PROXY"] = "127.0.0.1,127.0.0.2,localhost"
+# Nor may a cloud SDK look for a developer's credentials, or ask a metadata address where it runs.
+os.environ |= {
+    "GOOGLE_APPLICATION_CREDENTIALS": os.devnull,
+    "NO_GCE_CHECK": "true",
+    "SNOWFLAKE_DISABLE_PLATFORM_DETECTION": "true",
+}
 
 
 @pytest.fixture
@@ -36,6 +43,18 @@ def postgres(postgres_server):
     return postgres_server.new_database()
 
 
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with databases.mariadb_server() as server:
+        yield server
+
+
+@pytest.fixture
+def mariadb(mariadb_server):
+    with mariadb_server.new_database() as database:
+        yield database
+
+
 @pytest.fixture
 def sqlite(tmp_path):
     return databases.SQLite(tmp_path / "warehouse.db")
@@ -46,7 +65,7 @@ def duckdb(tmp_path):
     return databases.DuckDB(tmp_path / "warehouse.duckdb")
 
 
-@pytest.fixture(params=["sqlite", "postgres", "duckdb"])
+@pytest.fixture(params=["sqlite", "postgres", "duckdb", "mariadb"])
 def any_database(request):
     return request.getfixturevalue(request.param)
 
@@ -78,3 +97,19 @@ def page(browser):
     yield page
     page.context.close()
     assert faults == []
+
+
+@pytest.fixture
+def inbox(project):
+    with Inbox() as made:
+        project.settings["notify"] = [{"url": made.apprise_url}]
+        yield made
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, project, tmp_path):
+    """The project's store, on each engine."""
+    is_file = request.param == "sqlite"
+    database = databases.SQLite(tmp_path / "store.db") if is_file else request.getfixturevalue("postgres")
+    project.settings["store"] = database.url
+    return database

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import SecretStr
 from sqlalchemy import URL
 
-from rescue_app import databases
+from rescue_app import databases, notifier
+from rescue_app.config import team
 from rescue_app.config.document import ConfigError, Document, Place
 from rescue_app.config.fields import suggest
 from rescue_app.config.pipelines import PipelineBuilder
@@ -18,6 +19,7 @@ from rescue_app.config.schema import ModelSection, SettingsFile
 from rescue_app.config.validation import validate
 from rescue_app.connectors import KINDS
 from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.core.incidents.model import IncidentRules
 from rescue_app.core.recovery.model import RecoveryRules
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.warehouse.dialects import DIALECTS
@@ -46,6 +48,18 @@ class Settings:
     pipelines: Mapping[str, PipelineSpec]
     recovery: RecoveryRules
     model: ModelSection | None
+    watch: team.WatchSection | None
+    watched: Mapping[str, timedelta]  # how often each pipeline is swept
+    incidents: IncidentRules
+    channels: Mapping[str, SecretStr]
+    auth: team.AuthSection | None
+    retention: team.RetentionSection
+    own_url: str | None
+    listens_at: str = "http://127.0.0.1:8000"
+
+    @property
+    def public_url(self) -> str:
+        return self.own_url or self.listens_at
 
     @property
     def longest_deadline(self) -> timedelta:
@@ -56,6 +70,7 @@ class Settings:
         urls = [self.store, *(warehouse.url for warehouse in self.warehouses.values())]
         of_services = [secret for connector in self.connectors.values() for secret in connector.secrets]
         of_services += self.model.secrets if self.model else []
+        of_services += team.secrets_of(self.watch, self.channels.values(), self.auth)
         return of_services + [secret for url in urls for secret in databases.secrets_of(url)]
 
 
@@ -74,12 +89,18 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         for name, values in file.connectors.items()
         if (connector := _connector(document, ("connectors", name), values))
     }
+    for name, connector in connectors.items():
+        if (wanted := connector.reads_from) and wanted not in file.warehouses:
+            problem = f"No warehouse is called '{wanted}'. {suggest(wanted, file.warehouses)}"
+            document.complain(("connectors", name, "warehouse"), problem)
     document.raise_problems()
     assert store is not None
 
     kinds = {name: connector.kind for name, connector in connectors.items()}
     backends = {name: url.get_backend_name() for name, url in urls.items()}
-    pipelines = PipelineBuilder(document, file, kinds, backends).build_all()
+    builder = PipelineBuilder(document, file, kinds, backends)
+    pipelines, channels = builder.build_all(), team.channels_of(file.notify)
+    _check_team(document, file)
     warehouses = {name: _warehouse(document, file, name, url) for name, url in urls.items()}
     default = file.default_pipeline
     if default and default not in pipelines:
@@ -96,6 +117,13 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         pipelines=pipelines,
         recovery=RecoveryRules(**file.recovery.model_dump()),
         model=file.model,
+        watch=file.watch,
+        watched={name: every for name, each in file.pipelines.items() if (every := builder.interval(each))},
+        incidents=IncidentRules(**file.incidents.model_dump(), routes=tuple(route for route, _ in channels)),
+        channels={route.channel: url for route, url in channels},
+        auth=file.auth,
+        retention=file.retention,
+        own_url=file.public_url,
     )
 
 
@@ -113,6 +141,22 @@ def load_rules(path: Path, environment: Mapping[str, str] = os.environ) -> dict[
     pipelines = PipelineBuilder(document, file, kinds, backends).build_all()
     document.raise_problems()
     return pipelines
+
+
+def _check_team(document: Document, file: SettingsFile) -> None:
+    if file.auth and file.auth.oidc and not file.public_url:
+        document.complain(("auth", "oidc"), "Add `public_url`: the provider sends people back to it.")
+    owners = {each.owner.casefold(): each.owner for each in file.pipelines.values() if each.owner}
+    for index, channel in enumerate(file.notify):
+        if not notifier.is_notify_url(channel.url.get_secret_value()):
+            hint = (
+                "Apprise does not know this URL. One looks like slack://TOKEN/#channel or json://host/path."
+            )
+            document.complain(("notify", index, "url"), hint)
+        for owner in channel.owners:
+            if owner.casefold() not in owners:
+                hint = suggest(owner, owners.values())
+                document.complain(("notify", index, "owners"), f"No pipeline is owned by '{owner}'. {hint}")
 
 
 def _read(document: Document) -> SettingsFile:

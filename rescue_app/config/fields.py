@@ -8,7 +8,7 @@ from functools import cache
 from typing import Annotated
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from rescue_app.connectors.base import one_or_many
 from rescue_app.core.schedules import is_cron
@@ -29,6 +29,10 @@ _SECONDS = {
     for spelling in spellings.split()
 }
 _TERM = r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([A-Za-z]+)"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

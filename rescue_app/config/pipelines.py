@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 
+from rescue_app.config import team
 from rescue_app.config.document import Document, Place
 from rescue_app.config.fields import suggest
 from rescue_app.config.schema import (
@@ -43,6 +45,18 @@ class PipelineBuilder:
     def build_all(self) -> dict[str, PipelineSpec]:
         return {name: self._build(name, section) for name, section in self.file.pipelines.items()}
 
+    def interval(self, section: PipelineSection) -> timedelta | None:
+        """How often a pipeline is swept; None if it is not."""
+        if self.file.watch is None or section.watch is None:
+            return None
+        read = {section.warehouse, *(table.source.warehouse for table in section.tables if table.source)}
+        metered = any(DIALECTS[backend].metered for name, backend in self.backends.items() if name in read)
+        return (
+            section.watch.every
+            or self.file.watch.every
+            or (team.METERED_EVERY if metered else team.DEFAULT_EVERY)
+        )
+
     def _build(self, pipeline_id: str, section: PipelineSection) -> PipelineSpec:
         place = ("pipelines", pipeline_id)
         if not section.connector and not section.connection and not section.tables:
@@ -62,7 +76,7 @@ class PipelineBuilder:
         return PipelineSpec(
             id=pipeline_id,
             title=section.title or pipeline_id,
-            verdict_ttl=self.file.verdict_ttl,
+            verdict_ttl=self.file.verdict_ttl or 2 * (self.interval(section) or team.DEFAULT_EVERY),
             owner=section.owner,
             runbook=section.runbook,
             dashboards=section.dashboards,
@@ -104,6 +118,9 @@ class PipelineBuilder:
                 accept_warnings=section.accept_warnings,
                 actions=vendor.can_do,
                 links=vendor.links(section.connection),
+                checks=vendor.checks,
+                name=vendor.vendor,
+                route=vendor.route,
             )
         return None
 

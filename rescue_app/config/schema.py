@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ByteSize,
-    ConfigDict,
     Field,
     SecretStr,
     model_validator,
 )
 
+from rescue_app.config import team
 from rescue_app.config.fields import (
     Cron,
     Duration,
@@ -23,6 +23,7 @@ from rescue_app.config.fields import (
     ModeName,
     OperatorName,
     RiskName,
+    Section,
     SeverityName,
     Span,
     TableName,
@@ -34,6 +35,7 @@ from rescue_app.config.fields import (
 from rescue_app.connectors.base import one_or_many
 from rescue_app.core.spec import CheckMode, Severity
 from rescue_app.model_client import ModelSettings
+from rescue_app.outbound import ApiUrl
 
 MAX_DEADLINE = timedelta(minutes=10)
 
@@ -58,17 +60,13 @@ def _switchable(value: object) -> object:
     return None if word in ("false", "off", "no") else {} if word in ("true", "on", "yes") else value
 
 
-def _no_watcher(value: object) -> bool:
-    if str(value).lower() not in ("false", "off", "no"):
-        raise ValueError("Scheduled watching is not available yet. Run `rescue investigate` from cron.")
-    return False
+def _origin(url: str) -> str:
+    if urlsplit(url).path:
+        raise ValueError("Give the address with no path, such as https://rescue.example.com.")
+    return url.lower().removesuffix(":443")
 
 
 DeadlineSpan = Annotated[Duration, AfterValidator(_deadline)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Graded(Section):
@@ -155,6 +153,9 @@ class PipelineSection(Section):
     accept_warnings: Texts = ()
     warehouse: Id | None = None
     tables: list[TableSection] = Field([], max_length=2000)
+    watch: Annotated[team.PipelineWatchSection | None, BeforeValidator(_switchable)] = (
+        team.PipelineWatchSection()
+    )
     baselines: BaselineSection = BaselineSection()
 
 
@@ -185,7 +186,7 @@ class ModelSection(ModelSettings):
 class SettingsFile(Section):
     store: SecretStr = SecretStr("sqlite:///rescue.db")
     deadline: DeadlineSpan = timedelta(seconds=8)
-    verdict_ttl: Duration = timedelta(minutes=30)
+    verdict_ttl: Duration | None = None
     default_pipeline: Id | None = None
     connectors: dict[Id, Mapping[str, Any]] = {}  # each is validated by its kind's own model
     warehouses: dict[Id, WarehouseSection] = {}
@@ -193,4 +194,9 @@ class SettingsFile(Section):
     baselines: BaselineSection = BaselineSection()
     recovery: RecoverySection = RecoverySection()
     model: ModelSection | None = None
-    watch: Annotated[bool, BeforeValidator(_no_watcher)] = False
+    watch: Annotated[team.WatchSection | None, BeforeValidator(_switchable)] = team.WatchSection()
+    incidents: team.IncidentSection = team.IncidentSection()
+    notify: list[team.NotifySection] = Field([], max_length=100)
+    public_url: Annotated[ApiUrl, AfterValidator(_origin)] | None = None
+    auth: Annotated[team.AuthSection | None, BeforeValidator(_switchable)] = None
+    retention: team.RetentionSection = team.RetentionSection()

@@ -20,6 +20,7 @@ _PROGRESS = {
     State.SENDING: "under way",
     State.VERIFYING: "under way. We are checking whether it worked",
     State.RECOVERED: "done. Live checks passed afterwards",
+    State.HEALTHY_AGAIN: "tried. Live checks passed afterwards",
     State.FAILED: "tried. It did not restore the data",
     State.SUPERSEDED: "tried, then followed by another step",
     State.UNVERIFIED: "tried. We could not confirm that it worked",

@@ -81,6 +81,7 @@ class Outcome:
     review_kind: ReviewKind | None
     likely_issue: str
     summary: str
+    evidence_at: datetime | None = None  # of the oldest required evidence
 
 
 class Lapse(StrEnum):

@@ -7,14 +7,20 @@ from rescue_app.config import Settings
 from rescue_app.model_client import ModelClient
 from rescue_app.redaction import RedactingFormatter, Redactor
 from rescue_app.services.approvals import Approvals
+from rescue_app.services.background import Loop
 from rescue_app.services.baseline_choices import BaselineChoices
 from rescue_app.services.board import Board
 from rescue_app.services.briefing import Briefing
+from rescue_app.services.chores import Chores
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.drafting import Drafter
+from rescue_app.services.incidents import Incidents
 from rescue_app.services.investigate import Investigator
-from rescue_app.services.records import Records
+from rescue_app.services.notify import Notices
+from rescue_app.services.records import PAGE_SECONDS, Records
 from rescue_app.services.recover import Recoverer
+from rescue_app.services.self_check import OwnHealth, Pinger, own_health
+from rescue_app.services.watch import Watcher
 from rescue_app.sources import Clock, system_clock
 from rescue_app.store import Store, StoreError
 from rescue_app.telemetry import Telemetry, telemetry_secrets
@@ -29,7 +35,9 @@ class Application:
         self.telemetry = Telemetry()
         self.records = Records(Store(settings.store), self.redact)
         self.sources = Sources(settings, self.records, self.redact, clock)
-        self.investigator = Investigator(self.sources, self.records, self.telemetry, clock)
+        self.investigator = Investigator(
+            self.sources, self.records, self.telemetry, clock, settings.incidents
+        )
         self.board = Board(settings.pipelines, self.sources, self.records, clock)
         self.baselines = BaselineChoices(self.records, self.board, clock)
         self.recoverer = Recoverer(settings, self.investigator)
@@ -38,6 +46,23 @@ class Application:
         model = ModelClient(settings.model, settings.model.deadline, self.redact) if settings.model else None
         self.drafter = Drafter(model, self.records, clock)
         self.briefing = Briefing(self.records, self.board, clock)
+        self.watcher = Watcher(settings, self.investigator, Pinger(settings).after_sweep)
+        self.chores = Chores(settings, self.investigator, self.watcher)
+        self.incidents = Incidents(settings, self.records, self.watcher, clock)
+        self.notices = Notices(settings, self.investigator, self.redact, lambda: self.watcher.sweep_began)
+        self._started_at, report = clock(), self.telemetry.report
+        self._loops = [
+            self.recoverer.loop,
+            *self.notices.loops,
+            Loop("Tidying", self.chores.tidy, 60, report),
+        ]
+        if settings.watched:
+            self._loops += [self.watcher.loop, Loop("The list call", self.chores.poll, 1, report)]
+
+    def own_health(self, seconds: float = PAGE_SECONDS) -> OwnHealth:
+        return self.records.read(
+            lambda store: own_health(store, self.settings, self._started_at, self.clock()), seconds
+        )
 
     def start(self) -> Self:
         """Take over this process's logging and telemetry, and ready the store."""
@@ -49,14 +74,18 @@ class Application:
             self.records.read(Store.check_readable)
         except StoreError as error:
             log.warning("Results will not be saved until the store works: %s.", error)
+        self.sources.warm_up()
         return self
 
     def work_in_background(self) -> Self:
-        self.recoverer.loop.start()
+        for loop in self._loops:
+            loop.start()
         return self
 
     def close(self) -> None:
-        self.recoverer.loop.stop()
+        for loop in self._loops:
+            loop.stop()
+        self.watcher.close()
         self.telemetry.close()
         self.sources.close()
         self.records.close()

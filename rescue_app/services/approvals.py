@@ -3,12 +3,13 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from rescue_app.config import Settings
 from rescue_app.core.actions import Action
 from rescue_app.core.audit import Entry
 from rescue_app.core.recovery import verification
-from rescue_app.core.recovery.model import Recovery, State
+from rescue_app.core.recovery.model import ENDED_WELL, Recovery, State
 from rescue_app.core.refusal import Refused
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.verdict import Verdict
@@ -18,6 +19,8 @@ from rescue_app.services.configured_sources import Sources
 from rescue_app.services.records import Records
 from rescue_app.sources import Clock
 from rescue_app.store import StoredInvestigation
+
+_DOUBLE_CLICK = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class Approvals:
             raise Refused(
                 "The settings have changed, so the same rules cannot be verified. Investigate again."
             )
+        for each in self.records.run(lambda store: store.recoveries.of_pipeline(spec.id, 50)):
+            is_this = (each.before_id, each.action) == (plan.outcome.id, None)
+            if (
+                each.state in ENDED_WELL
+                and each.ended_at
+                and each.ended_at > plan.outcome.evaluated_at
+                and not is_this
+            ):
+                raise Refused(f"The pipeline has since recovered, after: {each.label}.")
         recovery = self._new(plan, None, who, why, State.VERIFYING, "")
         recovery = verification.begin(recovery, None, self.settings.recovery, self.clock())
         return self._add(recovery, recovery.id, "Recorded")
@@ -95,5 +107,10 @@ class Approvals:
         if (kept.state is State.REJECTED) != (new.state is State.REJECTED):
             earlier = "rejected" if kept.state is State.REJECTED else "approved"
             raise Refused(f"{kept.who} has already {earlier} this action of this plan.")
+        repeated = (kept.who, kept.why) == (new.who, new.why)
+        if not repeated or not (kept.state.is_open or new.decided_at - kept.decided_at < _DOUBLE_CLICK):
+            raise Refused(
+                f"{kept.who} has already decided this ({kept.state}). Investigate again for a new plan."
+            )
         self.wake()
         return kept

@@ -45,14 +45,16 @@ class BaselineChoices:
             Inputs.model_validate_json(seen.inputs).situation, baselines=self._newest(pipeline)
         )
         if kind is Kind.CONFIGURATION:
-            return self._add(choices.accept_configuration(situation, now), who)
+            return self._add(choices.accept_configuration(situation, now), who, seen.outcome.id)
         series = [measure.series for measure in measures(situation)]
         if not series:
             raise Refused("There is no live number to accept.")
         samples = self.records.read(
             lambda store: store.baselines.samples(pipeline, series, now - SAMPLE_LIFE)
         )
-        return self._add(choices.accept_metrics(situation, learning.by_series(samples), now), who)
+        return self._add(
+            choices.accept_metrics(situation, learning.by_series(samples), now), who, seen.outcome.id
+        )
 
     def restore(self, pipeline: str, kind: Kind, version: int, who: str) -> Baseline:
         return self._copy(self.find(pipeline, kind, version), Origin.CONFIRMED, who)
@@ -70,10 +72,10 @@ class BaselineChoices:
         version = self._newest(earlier.resource).next_version(earlier.kind)
         return self._add(choices.copy(earlier, version, origin, self.clock()), who)
 
-    def _add(self, baseline: Baseline, who: str) -> Baseline:
+    def _add(self, baseline: Baseline, who: str, investigation_id: str = "") -> Baseline:
         what = f"Chose a baseline: {baseline.label}, {baseline.origin}"
         detail = f"A copy of v{baseline.copy_of}." if baseline.copy_of else "Accepted from live evidence."
-        entry = Entry(baseline.made_at, baseline.resource, who, what, detail, "baseline", baseline.label)
+        entry = Entry(baseline.made_at, baseline.resource, who, what, detail, "baseline", investigation_id)
         if not self.records.run(lambda store: store.baselines.put([baseline], entry)):
             raise Refused("The baseline changed at the same moment. Look at it again.")
         return baseline

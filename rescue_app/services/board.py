@@ -19,6 +19,18 @@ class Row:
     saved: bool
     recent: Sequence[ReviewKind | None]  # newest first; None stands for Healthy
 
+    def matches(self, query: str) -> bool:
+        spec = self.spec
+        names = (
+            spec.id,
+            spec.title,
+            spec.owner or "",
+            *spec.dashboards,
+            *(table.name for table in spec.tables),
+        )
+        text = " ".join(names).casefold()
+        return all(word in text for word in query.casefold().split())
+
     @property
     def urgency(self) -> tuple[int, str]:
         """Broken, then blind, then out of date, then Healthy."""

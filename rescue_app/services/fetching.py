@@ -80,7 +80,7 @@ def fetch_one(request: Request, report: Callable[[BaseException], None]) -> Evid
     gathering.start([request])
     gathering.wait([request.key])
     attempt = gathering.attempts[request.key]
-    return attempt.evidence or SourceError(attempt.failure)
+    return attempt.evidence or attempt.error or SourceError(attempt.failure)
 
 
 class Gathering:

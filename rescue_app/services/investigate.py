@@ -10,6 +10,8 @@ from functools import partial
 from opentelemetry.trace import format_trace_id
 
 from rescue_app.core.checks import Situation
+from rescue_app.core.incidents import signals
+from rescue_app.core.incidents.model import IncidentRules
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.verdict import Outcome
 from rescue_app.services import decision_span
@@ -17,17 +19,19 @@ from rescue_app.services.answer import Answer, Trace
 from rescue_app.services.baseline_learning import learn_from, only_bands_used
 from rescue_app.services.collect import Collected, Collector
 from rescue_app.services.configured_sources import Sources
+from rescue_app.services.counting import counts_of
 from rescue_app.services.inputs import Inputs, answer_for
 from rescue_app.services.records import Records
 from rescue_app.services.sharing import NOTHING_SHARED, Shared
 from rescue_app.sources import Clock
-from rescue_app.store import Store, StoredInvestigation, StoreError
+from rescue_app.store import Findings, Store, StoredInvestigation, StoreError
 from rescue_app.telemetry import Telemetry, trace_url
 
 _PIPELINES_AT_ONCE = 8
 # Saving may use what is left of the deadline, within these bounds.
 _SHORTEST_SAVE_SECONDS, _LONGEST_SAVE_SECONDS = 0.5, 3.5
 _LEARNING_SECONDS = 2.0
+_WATCHER_SECONDS = 30.0  # nobody waits for a sweep, and its investigations queue for the store
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +42,7 @@ class Investigator:
     records: Records
     telemetry: Telemetry
     clock: Clock
+    incident_rules: IncidentRules
     shared: Shared = NOTHING_SHARED
 
     def investigate(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
@@ -92,8 +97,11 @@ class Investigator:
         outcome = outcome_of(answer, self.sources.settings_version(inputs.spec))
         stored = StoredInvestigation(outcome, inputs.model_dump_json(), answer.model_dump_json())
         patience = min(max(collected.seconds_left, _SHORTEST_SAVE_SECONDS), _LONGEST_SAVE_SECONDS)
+        reading = signals.read(inputs.situation, answer.checks, answer.causes, answer.id, answer.started_at)
+        by_watcher = self.shared.by_watcher
+        findings = Findings(collected.to_cache, reading, self.incident_rules, counts_of(answer), by_watcher)
         try:
-            self.records.save(stored, collected.to_cache, patience)
+            self.records.save(stored, findings, _WATCHER_SECONDS if by_watcher else patience)
         except StoreError as error:
             reason = f"This result was not saved. The store failed: {error}."
             return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
@@ -101,7 +109,7 @@ class Investigator:
 
     def _learn(self, learn: Callable[[Store], None]) -> None:
         try:
-            self.records.write(learn, _LEARNING_SECONDS)
+            self.records.write(learn, _WATCHER_SECONDS if self.shared.by_watcher else _LEARNING_SECONDS)
         except StoreError as error:
             log.warning("Baselines may not have been updated: %s.", error)
         except Exception as error:  # the verdict is made and saved, and must still be given
@@ -109,6 +117,7 @@ class Investigator:
 
 
 def outcome_of(answer: Answer, settings_version: str) -> Outcome:
+    required = (entry.evidence for entry in answer.timeline if entry.evidence.mode)
     return Outcome(
         id=answer.id,
         pipeline=answer.pipeline,
@@ -120,4 +129,5 @@ def outcome_of(answer: Answer, settings_version: str) -> Outcome:
         review_kind=answer.decision.review_kind,
         likely_issue=answer.decision.likely_issue,
         summary=answer.decision.decision_summary,
+        evidence_at=min((view.observed_at for view in required if view.observed_at), default=None),
     )

@@ -61,13 +61,13 @@ def _check(answer: Answer, check: Check) -> dict[str, Any]:
 
 
 def schema_for(answer: Answer) -> dict[str, Any]:
-    text = {"type": "string"}
+    text, some = {"type": "string"}, {"type": "array", "minItems": 1, "maxItems": 5}
     step = closed_object(
         action=text | {"enum": [BY_HAND, *answer.recovery_plan.actions]},
         text=text,
-        checks={"type": "array", "items": text | {"enum": [check.ref for check in shown_checks(answer)]}},
+        checks=some | {"items": text | {"enum": [check.ref for check in shown_checks(answer)]}},
     )
-    return closed_object(summary=text, steps={"type": "array", "items": step}, stakeholder_message=text)
+    return closed_object(summary=text, steps=some | {"items": step}, stakeholder_message=text)
 
 
 def closed_object(**fields: object) -> dict[str, Any]:

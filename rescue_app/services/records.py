@@ -1,7 +1,7 @@
 """The store as an investigation uses it: never for long, and never so that its failure costs the verdict."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
@@ -10,7 +10,7 @@ from typing import TypeVar
 from rescue_app.core.evidence import Evidence
 from rescue_app.core.verdict import Outcome
 from rescue_app.redaction import Redactor
-from rescue_app.store import Store, StoredInvestigation, StoreError
+from rescue_app.store import Findings, Store, StoredInvestigation, StoreError
 
 T = TypeVar("T")
 
@@ -50,12 +50,10 @@ class Records:
             call.cancel()
             raise StoreError("it did not answer in time; it may be locked") from None
 
-    def save(
-        self, investigation: StoredInvestigation, fetched: Mapping[str, Evidence], seconds: float
-    ) -> None:
+    def save(self, investigation: StoredInvestigation, findings: Findings, seconds: float) -> None:
         """Raises StoreError, having noted the outcome so that this process shows no older green."""
         try:
-            self.write(lambda store: store.save(investigation, fetched), seconds)
+            self.write(lambda store: store.save(investigation, findings), seconds)
         except StoreError:
             outcome = investigation.outcome
             with self._lock:

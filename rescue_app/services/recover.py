@@ -28,6 +28,7 @@ _ENDINGS = {
     State.VOID: "Approval void",
     State.REFUSED: "Request refused",
     State.RECOVERED: "Recovery verified",
+    State.HEALTHY_AGAIN: "Healthy again",
     State.FAILED: "Recovery failed",
     State.SUPERSEDED: "Followed by another step",
     State.UNVERIFIED: "Could not verify",
@@ -73,9 +74,13 @@ class Recoverer:
         elif recovery.state is State.APPROVED:
             self._act(recovery, spec)
         else:
-            self._supersede_others(recovery)
             recovery, before, fresh = self._look(recovery, spec)
-            self._save(verification.assess(recovery, before, fresh, self._rules))
+            if later := self._followed_by(recovery):
+                self._end(
+                    recovery, State.SUPERSEDED, f"Before it was verified, this followed: {later.label}."
+                )
+            else:
+                self._save(verification.assess(recovery, before, fresh, self._rules))
 
     def _act(self, recovery: Recovery, spec: PipelineSpec) -> None:
         action = recovery.action
@@ -103,11 +108,11 @@ class Recoverer:
         self._save(begun, *([(what, receipt.detail)] if begun.state.is_open else []))
         self.loop.wake()
 
-    def _supersede_others(self, recovery: Recovery) -> None:
+    def _followed_by(self, recovery: Recovery) -> Recovery | None:
         """Only the last thing tried can take the credit."""
-        for each in self._records.run(lambda store: store.recoveries.of_pipeline(recovery.pipeline, 20)):
-            if each.state is State.VERIFYING and each.decided_at < recovery.decided_at:
-                self._end(each, State.SUPERSEDED, f"Before it was verified, this followed: {recovery.label}.")
+        recent = self._records.run(lambda store: store.recoveries.of_pipeline(recovery.pipeline, 20))
+        tried = (each for each in recent if each.acted_at and each.state is not State.REFUSED)
+        return next((each for each in tried if each.decided_at > recovery.decided_at), None)
 
     def _look(self, recovery: Recovery, spec: PipelineSpec) -> tuple[Recovery, Situation, Situation]:
         answer = self._investigator.investigate_alone(spec)

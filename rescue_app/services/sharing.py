@@ -14,6 +14,7 @@ class Shared:
     listings: Mapping[str, Evidence | SourceError] = field(default_factory=dict)  # by connector
     # Whether the account's request budget has room for a call that only informs the diagnosis.
     may_spend: Callable[[ConnectionSpec], bool] = lambda _: True
+    by_watcher: bool = False
 
     def connection(self, spec: ConnectionSpec) -> Evidence | SourceError | None:
         listing = self.listings.get(spec.connector)

@@ -1,5 +1,6 @@
 """All SQL for our own database."""
 
+import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,15 +9,20 @@ from pydantic import TypeAdapter
 from sqlalchemy import URL, Connection, Table, func, select
 
 from rescue_app.core.evidence import CLOCK_SKEW, Evidence
+from rescue_app.core.incidents.model import IncidentRules
+from rescue_app.core.incidents.signals import Reading
 from rescue_app.core.verdict import Outcome, ReviewKind
-from rescue_app.store import tables
+from rescue_app.store import retention, tables
 from rescue_app.store.audit import AuditStore
 from rescue_app.store.baselines import BaselineStore
 from rescue_app.store.database import Database, StoreError, decode
+from rescue_app.store.incidents import IncidentStore
+from rescue_app.store.outbox import Outbox
 from rescue_app.store.recoveries import RecoveryStore
+from rescue_app.store.schedule import Schedule
 from rescue_app.store.writings import WritingStore
 
-__all__ = ["Store", "StoreError", "StoredInvestigation"]
+__all__ = ["Findings", "Store", "StoreError", "StoredInvestigation"]
 
 RECENT_VERDICTS = 24
 _LETTERS = {None: "h", ReviewKind.BROKEN: "b", ReviewKind.CANNOT_TELL: "u"}
@@ -31,6 +37,17 @@ class StoredInvestigation:
     answer: str  # JSON, exactly as it was first served
 
 
+@dataclass(frozen=True)
+class Findings:
+    """What is written along with an investigation, or not at all."""
+
+    fetched: Mapping[str, Evidence]  # live evidence, for when its source is down
+    reading: Reading
+    rules: IncidentRules
+    counts: Mapping[tuple[str, str], int]
+    by_watcher: bool
+
+
 class Store:
     """Every method raises StoreError when the database fails."""
 
@@ -40,6 +57,9 @@ class Store:
         self.recoveries = RecoveryStore(self._database)
         self.writings = WritingStore(self._database)
         self.audit = AuditStore(self._database)
+        self.incidents = IncidentStore(self._database)
+        self.outbox = Outbox(self._database)
+        self.schedule = Schedule(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -52,30 +72,58 @@ class Store:
         with self._database.transaction(write=True) as connection:
             connection.execute(tables.holds.delete().where(tables.holds.c.account == ""))
 
-    def save(self, investigation: StoredInvestigation, fetched: Mapping[str, Evidence]) -> None:
-        """Keep an investigation whole, and the live evidence in it for when its source is down."""
+    def save(self, investigation: StoredInvestigation, findings: Findings) -> None:
         outcome = investigation.outcome
         summary = _OUTCOME.dump_json(outcome).decode()
         cache: list[dict[str, object]] = [
             {"key": key, "at": evidence.observed_at, "value": _EVIDENCE.dump_json(evidence).decode()}
-            for key, evidence in sorted(fetched.items())
+            for key, evidence in sorted(findings.fetched.items())
         ]
         with self._database.transaction(write=True) as connection:
+            turned = self._note_verdict(connection, outcome)
             row = {"id": outcome.id, "pipeline": outcome.pipeline, "started_at": outcome.started_at}
             texts = {"outcome": summary, "inputs": investigation.inputs, "answer": investigation.answer}
-            connection.execute(tables.investigations.insert(), row | texts)
+            routine = findings.by_watcher and not turned
+            connection.execute(tables.investigations.insert(), row | texts | {"routine": routine})
             latest = {"key": outcome.pipeline, "at": outcome.started_at, "value": summary}
             self._keep_newest(connection, tables.latest, [latest], outcome.evaluated_at)
             self._keep_newest(connection, tables.evidence_cache, cache, outcome.evaluated_at)
-            self._note_verdict(connection, outcome)
+            self._count(connection, outcome.pipeline, findings.counts)
+            self.incidents.follow(connection, findings.reading, outcome, findings.rules, turned=turned)
 
-    def _note_verdict(self, connection: Connection, outcome: Outcome) -> None:
+    def _count(self, connection: Connection, pipeline: str, counts: Mapping[tuple[str, str], int]) -> None:
+        insert = self._database.upsert(tables.counters)
+        added = {"value": tables.counters.c.value + insert.excluded.value}
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["pipeline", "name", "labels"], set_=added),
+            [
+                {"pipeline": pipeline, "name": name, "labels": labels, "value": n}
+                for (name, labels), n in counts.items()
+            ],
+        )
+
+    def counters(self) -> dict[tuple[str, str, str], int]:
+        with self._database.transaction() as connection:
+            return {
+                (row.pipeline, row.name, row.labels): row.value
+                for row in connection.execute(select(tables.counters))
+            }
+
+    def prune(
+        self, routine_before: datetime, investigations_before: datetime, records_before: datetime
+    ) -> None:
+        retention.prune_records(self._database, records_before)
+        while retention.prune_investigations(self._database, routine_before, investigations_before):
+            time.sleep(0.1)  # so that investigations can be saved in between
+
+    def _note_verdict(self, connection: Connection, outcome: Outcome) -> bool:
+        """Whether it differs from the one before. This also locks the pipeline for the transaction."""
         letter = _LETTERS[outcome.review_kind]
         insert = self._database.upsert(tables.recent).values(pipeline=outcome.pipeline, letters=letter)
         letters = func.substr(insert.excluded.letters + tables.recent.c.letters, 1, RECENT_VERDICTS)
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=["pipeline"], set_={"letters": letters})
-        )
+        statement = insert.on_conflict_do_update(index_elements=["pipeline"], set_={"letters": letters})
+        noted: str = connection.execute(statement.returning(tables.recent.c.letters)).scalar_one()
+        return noted[1:2] != letter
 
     def recent_verdicts(self) -> dict[str, list[ReviewKind | None]]:
         """Newest first. None stands for Healthy."""

@@ -30,6 +30,7 @@ class AuditStore:
         pipelines: Collection[str] = (),
         ref: str | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
     ) -> dict[int, Entry]:
         """By serial number, newest first."""
         query = select(_audit).order_by(_audit.c.id.desc()).limit(limit)
@@ -41,5 +42,7 @@ class AuditStore:
             query = query.where(_audit.c.ref == ref)
         if since:
             query = query.where(_audit.c.at >= since)
+        if until:
+            query = query.where(_audit.c.at <= until)
         with self._database.transaction() as connection:
             return {row.id: Entry(*row[1:]) for row in connection.execute(query)}

@@ -13,11 +13,11 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 T = TypeVar("T")
 
-SCHEMA_REVISION = "0003"
+SCHEMA_REVISION = "0004"
 # Not Alembic's default name, which another application in the same database may be using.
 VERSION_TABLE = "rescue_schema_version"
 _WAIT_SECONDS = 3
-_MIGRATION_LOCK = 0x7265_7363
+_MIGRATION_LOCK, _TURN_LOCK = 0x7265_7363, 0x7265_7364
 
 
 class StoreError(Exception):
@@ -52,6 +52,11 @@ class Database:
             self._engine.dispose()
             self._migrated = False
             raise StoreError(str(error.orig if isinstance(error, DBAPIError) else error)) from None
+
+    def take_turn(self, connection: Connection) -> None:
+        """Run alone among the transactions that call this, as every write does in SQLite."""
+        if not self._is_sqlite:
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_TURN_LOCK})")
 
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Dialect,
     Double,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
 )
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -41,7 +43,10 @@ investigations = Table(
     Column("outcome", Text, nullable=False),
     Column("inputs", Text, nullable=False),
     Column("answer", Text, nullable=False),
+    # The watcher made it, and it came to the same conclusion as the one before.
+    Column("routine", Boolean, nullable=False, server_default=false()),
     Index("investigations_by_pipeline", "pipeline", "started_at"),
+    Index("investigations_by_age", "started_at", "routine"),
 )
 
 # One row for each pipeline, so that the board does not slow down as history grows.
@@ -139,4 +144,75 @@ briefs = Table(
     Column("id", Text, primary_key=True),
     Column("investigation_id", Text, nullable=False),
     Column("value", Text, nullable=False),
+)
+
+schedule = Table(
+    "watch_schedule",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("version", Text, nullable=False),
+    Column("due_at", Instant, nullable=False),
+    Column("holder", Text),
+    *(Column(name, Instant) for name in ("held_until", "swept_at", "early_at", "nudged_at")),
+)
+
+chores = Table(
+    "chores",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("at", Instant, nullable=False),
+)
+
+# By pipeline, so that replicas never queue on one row.
+counters = Table(
+    "counters",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("pipeline", "name", "labels")),
+    Column("value", BigInteger, nullable=False),
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("open_key", Text),  # its cause and resource, until it is resolved
+    Column("opened_at", Instant, nullable=False),
+    Column("resolved_at", Instant),
+    Column("remind_at", Instant),
+    Column("value", Text, nullable=False),
+    Index("one_open_incident_for_each_key", "open_key", unique=True),
+    Index("incidents_by_reminder", "remind_at"),
+)
+
+tracks = Table(
+    "incident_tracks",
+    metadata,
+    Column("pipeline", Text, primary_key=True),
+    Column("area", Text, primary_key=True),
+    Column("incident_id", Text),
+    Column("value", Text, nullable=False),
+)
+
+incident_events = Table(
+    "incident_events",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Instant, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("incident_id", "who", "what", "detail")),
+    Column("investigation_id", Text),
+    Index("events_by_incident", "incident_id"),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("incident_id", "event", "channel")),
+    Column("created_at", Instant, nullable=False),
+    Column("due_at", Instant, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("sent_at", Instant),
+    Column("error", Text),
+    Index("one_notice_for_each_event", "incident_id", "channel", "event", unique=True),
+    Index("notices_by_sent_time", "sent_at"),
 )

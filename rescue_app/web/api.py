@@ -1,16 +1,17 @@
 """The JSON API."""
 
 from datetime import datetime
+from typing import Literal
 
-from flask import Blueprint, Response, abort, jsonify
+from flask import Blueprint, Response, abort
 from pydantic import BaseModel, ConfigDict
 
 from rescue_app.core.verdict import Lapse, ReviewKind, Verdict
-from rescue_app.services.answer import PublicModel
+from rescue_app.services.answer import Answer, PublicModel
 from rescue_app.services.board import Row
-from rescue_app.services.replay import export_text
+from rescue_app.services.replay import Export, export_text
 from rescue_app.web.context import application, find_investigation, find_pipeline, pipeline_ids
-from rescue_app.web.json_io import read_body, reply
+from rescue_app.web.json_io import documented, read_body, reply
 
 routes = Blueprint("api", __name__)
 
@@ -36,13 +37,19 @@ class PipelineStatus(PublicModel):
     valid_until: datetime | None
 
 
+class Liveness(PublicModel):
+    ok: Literal[True] = True
+
+
 class PipelineList(PublicModel):
     pipelines: list[PipelineStatus]
     store_problem: str | None
 
 
 @routes.post("/api/investigate")
+@documented(Answer, InvestigateRequest)
 def investigate() -> Response:
+    """Investigate a pipeline. A source that is down is a 200 with Needs review."""
     asked = read_body(InvestigateRequest)
     pipeline_id = asked.pipeline
     if pipeline_id is None:
@@ -55,19 +62,25 @@ def investigate() -> Response:
 
 
 @routes.get("/api/investigations/<investigation_id>")
+@documented(Answer)
 def stored_investigation(investigation_id: str) -> Response:
+    """The stored answer, unchanged. Its verdict may have expired."""
     return reply(find_investigation(investigation_id).answer)
 
 
 @routes.get("/api/investigations/<investigation_id>/export")
+@documented(Export)
 def export(investigation_id: str) -> Response:
+    """One file for `rescue replay`."""
     response = reply(export_text(find_investigation(investigation_id)))
     response.headers.set("Content-Disposition", "attachment", filename=f"rescue-{investigation_id}.json")
     return response
 
 
 @routes.get("/api/pipelines")
+@documented(PipelineList)
 def pipelines() -> Response:
+    """Every pipeline's status as of now. Makes no outside call."""
     overview = application().board.overview()
     listing = PipelineList(
         pipelines=[_status(row) for row in overview.rows], store_problem=overview.store_problem
@@ -92,6 +105,7 @@ def _status(row: Row) -> PipelineStatus:
 
 
 @routes.get("/healthz")
+@documented(Liveness)
 def liveness() -> Response:
     """The process is up. This says nothing about any pipeline."""
-    return jsonify(ok=True)
+    return reply(Liveness())

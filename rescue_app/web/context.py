@@ -7,6 +7,7 @@ from typing import TypeVar
 from flask import abort, current_app, request
 
 from rescue_app.core import words
+from rescue_app.core.incidents.model import Incident
 from rescue_app.core.recovery.model import Recovery
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.services.answer import Answer
@@ -17,11 +18,16 @@ from rescue_app.store import Store, StoredInvestigation
 T = TypeVar("T")
 
 EXTENSION = "rescue"
+ID_PATTERN = "[0-9a-f]{16}"
 
 
 def application() -> Application:
     found: Application = current_app.extensions[EXTENSION]
     return found
+
+
+def is_browsing() -> bool:
+    return "text/html" in request.accept_mimetypes.values() and not request.path.startswith("/api/")
 
 
 def pipeline_ids() -> str:
@@ -36,7 +42,7 @@ def find_pipeline(pipeline_id: str) -> PipelineSpec:
 
 
 def find(noun: str, given_id: str, read: Callable[[Store], T | None]) -> T:
-    found = application().records.read(read) if re.fullmatch("[0-9a-f]{16}", given_id) else None
+    found = application().records.read(read) if re.fullmatch(ID_PATTERN, given_id) else None
     if found is None:
         abort(404, f"No stored {noun} has that id.")
     return found
@@ -52,6 +58,10 @@ def find_answer(investigation_id: str) -> Answer:
 
 def find_recovery(recovery_id: str) -> Recovery:
     return find("recovery", recovery_id, lambda store: store.recoveries.get(recovery_id))
+
+
+def find_incident(incident_id: str) -> Incident:
+    return find("incident", incident_id, lambda store: store.incidents.get(incident_id))
 
 
 def requested_audit_page() -> AuditPage:

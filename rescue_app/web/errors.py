@@ -1,6 +1,6 @@
 """Every failure as JSON that names its cause, or as a page for someone browsing."""
 
-from flask import Response, jsonify, make_response, render_template, request
+from flask import Response, make_response, render_template, request
 from werkzeug.exceptions import (
     Conflict,
     HTTPException,
@@ -12,21 +12,24 @@ from werkzeug.exceptions import (
 
 from rescue_app.core.refusal import Refused
 from rescue_app.store import StoreError
-from rescue_app.web.context import application
+from rescue_app.web.access import visitor
+from rescue_app.web.context import application, is_browsing
+from rescue_app.web.json_io import Problem, reply
 
 
 def respond(error: Exception) -> Response:
     problem = _as_http(error)
     status = problem.code or 500
-    browsing = request.accept_mimetypes.best == "text/html" and not request.path.startswith("/api/")
-    if browsing and status not in (400, 403):  # a refused caller gets nothing but the reason
+    if is_browsing() and (visitor() or status in (401, 502)):  # an outsider gets nothing but the reason
         response = make_response(
             render_template("error.html", name=problem.name, message=problem.description)
         )
     else:
-        response = jsonify(ok=False, error=problem.description)
+        response = reply(Problem(error=str(problem.description)))
     response.status_code = status
     response.headers.extend((name, value) for name, value in problem.get_headers() if name == "Allow")
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 

@@ -6,6 +6,7 @@ from jinja2 import Environment
 from markupsafe import Markup, escape
 
 from rescue_app.core import words
+from rescue_app.web import access
 from rescue_app.web.charts import strip_paths
 
 
@@ -23,4 +24,5 @@ def install(environment: Environment) -> None:
         with_code=_with_code,
         strip_paths=strip_paths,
     )
+    environment.globals.update(visitor=access.visitor, may_respond=access.may_respond)
     environment.globals["panels"] = []  # templates that an embedding program adds above every page

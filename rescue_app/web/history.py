@@ -7,7 +7,7 @@ from rescue_app.core.baselines.choices import CHOOSABLE
 from rescue_app.core.baselines.model import Kind
 from rescue_app.services import baseline_views, contrast
 from rescue_app.web.context import application, find_answer, find_investigation, find_pipeline
-from rescue_app.web.people import visitor
+from rescue_app.web.people import visitor_name
 
 routes = Blueprint("history", __name__)
 
@@ -56,19 +56,21 @@ def baseline(pipeline_id: str, kind: str, version: int) -> str:
 
 @routes.post(f"/investigations/<investigation_id>/accept/{_CHOOSABLE}")
 def accept(investigation_id: str, kind: str) -> ResponseReturnValue:
-    accepted = application().baselines.accept(find_investigation(investigation_id), Kind(kind), visitor())
+    accepted = application().baselines.accept(
+        find_investigation(investigation_id), Kind(kind), visitor_name()
+    )
     return _to_baselines(accepted.resource)
 
 
 @routes.post(f"/pipelines/<pipeline_id>/baselines/{_CHOOSABLE}/<int:version>/restore")
 def restore(pipeline_id: str, kind: str, version: int) -> ResponseReturnValue:
-    application().baselines.restore(find_pipeline(pipeline_id).id, Kind(kind), version, visitor())
+    application().baselines.restore(find_pipeline(pipeline_id).id, Kind(kind), version, visitor_name())
     return _to_baselines(pipeline_id)
 
 
 @routes.post(f"/pipelines/<pipeline_id>/baselines/{_CHOOSABLE}/release")
 def release(pipeline_id: str, kind: str) -> ResponseReturnValue:
-    application().baselines.release(find_pipeline(pipeline_id).id, Kind(kind), visitor())
+    application().baselines.release(find_pipeline(pipeline_id).id, Kind(kind), visitor_name())
     return _to_baselines(pipeline_id)
 
 

@@ -1,6 +1,8 @@
 """JSON bodies in and out."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 from flask import Response, abort, request
 from pydantic import BaseModel, ValidationError
@@ -9,6 +11,36 @@ from werkzeug.exceptions import BadRequest
 from rescue_app.core import words
 
 M = TypeVar("M", bound=BaseModel)
+
+
+View = TypeVar("View", bound=Callable[..., Response])
+
+
+class Problem(BaseModel):
+    ok: Literal[False] = False
+    error: str
+
+
+@dataclass(frozen=True)
+class Contract:
+    reply: type[BaseModel]
+    body: type[BaseModel] | None
+    query: tuple[str, ...]
+
+
+CONTRACTS: dict[Callable[..., object], Contract] = {}
+
+
+def documented(
+    reply: type[BaseModel], body: type[BaseModel] | None = None, query: tuple[str, ...] = ()
+) -> Callable[[View], View]:
+    """Puts a route into /openapi.json, with its docstring as the summary."""
+
+    def register(view: View) -> View:
+        CONTRACTS[view] = Contract(reply, body, query)
+        return view
+
+    return register
 
 
 def reply(content: BaseModel | str) -> Response:

@@ -1,29 +1,42 @@
 """The pages."""
 
-from flask import Blueprint, redirect, render_template, url_for
+from contextlib import suppress
+
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from rescue_app.core.verdict import Outcome, Standing, standing
 from rescue_app.services.answer import Answer
+from rescue_app.services.board import Overview
 from rescue_app.services.investigate import outcome_of
+from rescue_app.store import StoreError
 from rescue_app.web.context import application, find_investigation, find_pipeline
 from rescue_app.web.plan_view import PlanView, plan_view
-from rescue_app.web.views import InvestigationView
+from rescue_app.web.views import BoardPage, InvestigationView
 
 routes = Blueprint("pages", __name__)
 
 _STRIP_CELLS = 40
-
-
-@routes.app_context_processor
-def deadline() -> dict[str, float]:
-    return {"deadline_seconds": application().settings.longest_deadline.total_seconds()}
+_ROWS_A_PAGE = 50
 
 
 @routes.get("/")
 def board() -> str:
-    overview = application().board.overview()
-    return render_template("board.html", overview=overview, now=overview.now)
+    app = application()
+    overview, incidents = app.board.overview(), {}
+    if not overview.store_problem:
+        with suppress(StoreError):
+            incidents = app.records.read(lambda store: store.incidents.of_pipelines())
+    return render_template(
+        "board.html", overview=overview, page=_page_of(overview), incidents=incidents, now=overview.now
+    )
+
+
+def _page_of(overview: Overview) -> BoardPage:
+    query = request.args.get("q", "").strip()[:200]
+    found = [row for row in overview.rows if row.matches(query)] if query else overview.rows
+    start = min(max(request.args.get("start", 0, int), 0), max(len(found) - 1, 0))
+    return BoardPage(query, len(found), start, _ROWS_A_PAGE, found[start : start + _ROWS_A_PAGE])
 
 
 @routes.post("/pipelines/<pipeline_id>/investigate")
@@ -40,8 +53,9 @@ def investigate(pipeline_id: str) -> ResponseReturnValue:
 @routes.post("/investigate")
 def investigate_all() -> ResponseReturnValue:
     app = application()
-    app.investigator.investigate_all(app.settings.pipelines.values())
-    return redirect(url_for(".board"), 303)
+    page = _page_of(app.board.overview())
+    app.investigator.investigate_all(row.spec for row in page.rows)
+    return redirect(url_for(".board", q=page.query or None), 303)
 
 
 @routes.get("/pipelines/<pipeline_id>/newest")

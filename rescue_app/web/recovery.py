@@ -66,7 +66,11 @@ def recovery(recovery_id: str) -> str:
         before=before,
         after=after,
         current=bool(latest and app.board.still_describes(latest.outcome)),
-        turned=[pair for pair in contrast.check_pairs(before, after) if pair.turned] if after else [],
+        turned=[
+            pair for pair in contrast.check_pairs(before, after) if pair.turned and pair.before and pair.after
+        ]
+        if after
+        else [],
         entries=list(app.records.read(lambda store: store.audit.entries(PAGE_SIZE, ref=found.id)).values()),
         now=app.clock(),
     )
@@ -78,7 +82,8 @@ def draft_brief(investigation_id: str) -> str:
     current = app.board.still_describes(seen.outcome)
     return render_template(
         "brief.html",
-        text=app.briefing.draft(seen),
+        text=app.briefing.draft(seen, with_model="model" in request.args),
+        model_draft=app.records.read(lambda store: store.writings.draft(investigation_id)),
         outcome=seen.outcome,
         current=current,
         brief=None,
@@ -90,7 +95,10 @@ def draft_brief(investigation_id: str) -> str:
 def approve_brief(investigation_id: str) -> ResponseReturnValue:
     read = request.form.get("digest", "")
     approved = application().briefing.approve(
-        find_investigation(investigation_id), read, *signature(needs_reason=False)
+        find_investigation(investigation_id),
+        read,
+        *signature(needs_reason=False),
+        with_model="model" in request.args,
     )
     return redirect(url_for(".brief", brief_id=approved.id), 303)
 

@@ -9,6 +9,7 @@ from rescue_app.core.plans import Plan
 from rescue_app.core.plans.drafts import Draft
 from rescue_app.core.recovery.model import Recovery
 from rescue_app.services.answer import PublicModel
+from rescue_app.services.audit_page import AuditPage
 from rescue_app.web.context import (
     application,
     find_answer,
@@ -16,7 +17,7 @@ from rescue_app.web.context import (
     find_recovery,
     requested_audit_page,
 )
-from rescue_app.web.json_io import read_body, reply
+from rescue_app.web.json_io import documented, read_body, reply
 from rescue_app.web.people import Signed, signature
 
 routes = Blueprint("recovery_api", __name__, url_prefix="/api")
@@ -37,6 +38,7 @@ class RecoveryReply(PublicModel):
 
 
 @routes.get("/investigations/<investigation_id>/plan")
+@documented(PlanReply)
 def plan(investigation_id: str) -> Response:
     """The rule plan, and what became of a model's rewrite."""
     answer = find_answer(investigation_id)
@@ -46,6 +48,7 @@ def plan(investigation_id: str) -> Response:
 
 
 @routes.post("/investigations/<investigation_id>/decisions")
+@documented(RecoveryReply, DecisionRequest)
 def decide(investigation_id: str) -> Response:
     """Approve or reject one action of this investigation's plan."""
     asked, approvals = read_body(DecisionRequest), application().approvals
@@ -56,6 +59,7 @@ def decide(investigation_id: str) -> Response:
 
 
 @routes.post("/investigations/<investigation_id>/fixes")
+@documented(RecoveryReply, Signed)
 def record_fix(investigation_id: str) -> Response:
     """Record a fix made by hand, and have it verified."""
     signed = signature(read_body(Signed))
@@ -67,12 +71,14 @@ def record_fix(investigation_id: str) -> Response:
 
 
 @routes.get("/recoveries/<recovery_id>")
+@documented(RecoveryReply)
 def recovery(recovery_id: str) -> Response:
     """One recovery's progress, or how it ended."""
     return reply(RecoveryReply(recovery=find_recovery(recovery_id)))
 
 
 @routes.get("/audit")
+@documented(AuditPage, query=("before",))
 def audit() -> Response:
     """Every approval and action, newest first. Pass `older` as `before` for the next page."""
     return reply(requested_audit_page())

@@ -1,4 +1,4 @@
-"""gunicorn, on loopback only."""
+"""gunicorn, on loopback unless there is sign-in."""
 
 import socket
 from collections.abc import Callable
@@ -15,12 +15,12 @@ from rescue_app.web.context import EXTENSION
 _THREADS = 64
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int, *, has_sign_in: bool = False) -> socket.socket:
     host = host.strip("[]")
-    if not is_loopback(host):
+    if not has_sign_in and not is_loopback(host):
         raise ConfigError(
             f"Refusing to listen on {host!r}: there is no sign-in, so only loopback is allowed. "
-            "To reach it from another machine, use an SSH tunnel."
+            "Set up `auth` in the settings, or use an SSH tunnel."
         )
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -1,4 +1,4 @@
-"""An answer arranged for its page. Nothing here judges anything."""
+"""The board and an answer, arranged for their pages. Nothing here judges anything."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,12 +9,22 @@ from rescue_app.core.path import Step
 from rescue_app.core.spec import PipelineSpec
 from rescue_app.core.verdict import Outcome, Standing
 from rescue_app.services.answer import Answer, EvidenceView
+from rescue_app.services.board import Row
 from rescue_app.web.charts import BandChart, band_chart
 from rescue_app.web.plan_view import PlanView
 
 _STEPS_SHOWN = 4
 _TROUBLE_FIRST = {Status.FAIL: 0, Status.UNKNOWN: 1, Status.PASS: 2}
 _STEP_ORDER = ("broken", "unknown", "at_risk", "advisory", "ok", "unchecked")
+
+
+@dataclass(frozen=True)
+class BoardPage:
+    query: str
+    matches: int
+    start: int
+    size: int
+    rows: list[Row]
 
 
 @dataclass(frozen=True)

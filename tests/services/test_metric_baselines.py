@@ -16,10 +16,7 @@ def test_with_too_little_history_nothing_is_compared(project):
     assert "Too little history" in result.measure("volume")["note"]
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
-def test_a_collapse_is_an_advisory_failure_that_cites_its_baseline(project, request, store):
-    if store == "postgres":
-        project.settings["store"] = request.getfixturevalue("postgres").url
+def test_a_collapse_is_an_advisory_failure_that_cites_its_baseline(project, store):
     result = project.investigate_at(live_through(project), rows=3)
     check, version = result.check("volume"), result.baseline("metrics")["version"]
     assert (result.verdict, check["status"], check["mode"]) == ("Healthy", "FAIL", "ADVISORY")

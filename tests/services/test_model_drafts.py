@@ -53,6 +53,10 @@ def test_the_verdict_does_not_wait_and_a_kept_draft_is_labelled_and_recorded(pro
     assert "Written by a model" in project.client.get(f"/investigations/{result['id']}").text
     assert project.client.get(f"/api/investigations/{result['id']}").json == result
     assert project.fivetran.writes == []
+    briefs = [
+        project.client.get(f"/investigations/{result['id']}/brief{query}").text for query in ("", "?model")
+    ]
+    assert [GOOD["stakeholder_message"] in page for page in briefs] == [False, True]
 
 
 def test_the_model_sees_allow_listed_evidence_and_vendor_text_as_data(project, postgres, model):
@@ -123,6 +127,12 @@ def objected(text, fresh=False):
         "It is h\u0435althy.",
         "It is heal\u200bthy.",
         "It is **heal**thy.",
+        "Everything is working.",
+        "The data is correct.",
+        "You can rely on the dashboards.",
+        "Although the sync did not finish the dashboards are fine.",
+        "Drop shop_db.orders.",
+        "Open evil.invalid/login.",
         "Force a sync.",
         "Do not wait; run a full re-sync.",
         "Truncate orders.",
@@ -142,6 +152,9 @@ def test_hostile_wording_is_refused(text):
         "The data isn\u2019t fresh.",
         "Hold the report until the sync is fixed.",
         "It was last known to be connected.",
+        "We will tell you when this is resolved.",
+        "Make sure the data is fresh.",
+        "Wait for the credentials to be fixed.",
         "Never force a sync or re-sync.",
     ],
 )

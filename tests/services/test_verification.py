@@ -103,7 +103,8 @@ def test_an_ambiguous_request_is_read_back_and_never_repeated(project, fault, wo
     assert step(project, approved)["note"].startswith("Outcome unknown")
     if worked:
         project.fivetran.set()
-    assert step(project, approved, minutes=11)["state"] == ("recovered" if worked else "failed")
+    assert step(project, approved, minutes=11)["state"] == ("healthy_again" if worked else "failed")
+    assert record(project, "sync") == ((0, 0) if worked else (0, 1))
     assert len(project.fivetran.writes) == 1
     assert trail(project)[2] == "Outcome unknown"
 
@@ -138,6 +139,18 @@ def test_only_the_last_thing_tried_takes_the_credit(project):
     assert (record(project, "test"), record(project, "sync")) == ((0, 1), (1, 1))
 
 
+def test_a_hand_fix_cannot_claim_a_recovery_that_has_happened_or_hide_behind_another(project):
+    def fix(plan, why):
+        return project.client.post(f"/api/investigations/{plan['id']}/fixes", json=SIGNED | {"why": why})
+
+    older, plan = failed_sync(project), failed_sync(project)
+    first = fix(plan, "Restarted the replica")
+    assert "already decided" in fix(plan, "Something else").json["error"]
+    project.fivetran.set()
+    assert step(project, first)["state"] == "recovered"
+    assert "has since recovered" in fix(older, "Me too").json["error"]
+
+
 def approve(server, plan):
     body = SIGNED | {"action": "sync", "decision": "approve"}
     reply = requests.post(f"{server.url}/api/investigations/{plan['id']}/decisions", json=body, timeout=30)
@@ -148,10 +161,7 @@ def state(server, recovery_id):
     return requests.get(f"{server.url}/api/recoveries/{recovery_id}", timeout=30).json()["recovery"]["state"]
 
 
-@pytest.mark.parametrize("store", ["sqlite", "postgres"])
-def test_several_workers_use_an_approval_once(project, request, store):
-    if store == "postgres":
-        project.settings["store"] = request.getfixturevalue("postgres").url
+def test_several_workers_use_an_approval_once(project, store):
     project.fivetran.on_action = lambda http: (project.fivetran.set(), http.reply(200, {"code": "Success"}))
     plan = failed_sync(project)
     with (
@@ -175,4 +185,4 @@ def test_a_kill_in_the_middle_of_the_request_loses_nothing_and_repeats_nothing(p
     again = decide(project, plan)
     assert (again.json["recovery"]["id"], step(project, again)["state"]) == (recovery_id, "sending")
     assert step(project, again, seconds=80)["note"].startswith("Outcome unknown")
-    assert (step(project, again)["state"], len(project.fivetran.writes)) == ("recovered", 1)
+    assert (step(project, again)["state"], len(project.fivetran.writes)) == ("healthy_again", 1)

@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 
-import pytest
 import requests
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -13,14 +12,6 @@ from rescue_app.store.database import VERSION_TABLE
 from tests.support.databases import SQLite
 from tests.support.programs import serving
 from tests.support.servers import answer
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request, project, tmp_path):
-    is_file = request.param == "sqlite"
-    database = SQLite(tmp_path / "store.db") if is_file else request.getfixturevalue("postgres")
-    project.settings["store"] = database.url
-    return database
 
 
 def test_an_investigation_and_its_cache_survive_a_restart(project, store):

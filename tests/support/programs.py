@@ -67,10 +67,10 @@ class Served:
 
 
 @contextmanager
-def serving(*arguments, env=None, command=(RESCUE,), cwd=None):
+def serving(*arguments, env=None, command=(RESCUE,), cwd=None, port=0):
     with tempfile.NamedTemporaryFile() as output:
         process = subprocess.Popen(
-            [*command, *map(str, arguments), "--port", "0"],
+            [*command, *map(str, arguments), "--port", str(port)],
             env=os.environ | (env or {}),
             cwd=cwd,
             stdout=output,

@@ -30,6 +30,7 @@ class Project(ExitStack):
         self.settings = {
             "connectors": {"fivetran": connector | {"base_url": f"{fivetran.url}/v1"}},
             "warehouses": {},
+            "watch": False,
             "pipelines": {"orders": self.pipeline},
         }
         self.shift, self.frozen = timedelta(0), None

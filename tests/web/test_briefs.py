@@ -36,6 +36,15 @@ def test_a_brief_says_what_is_affected_known_and_being_done(project):
     assert trail(project).count("Approved a brief") == 1
 
 
+def test_what_mended_an_earlier_fault_is_left_out(project):
+    approved = decide(project, failed_sync(project))
+    step(project, approved)
+    project.fivetran.set()
+    step(project, approved)
+    assert "done. Live checks passed" in markdown(project, project.investigate())
+    assert "plain sync" not in markdown(project, failed_sync(project, setup_state="broken"))
+
+
 def test_cached_evidence_is_worded_as_last_known_with_its_age(project):
     project.investigate()
     project.fivetran.fault, project.shift = answer(401), timedelta(hours=2)

@@ -27,7 +27,7 @@ def test_investigating_by_keyboard_shows_progress_then_the_verdict(page, project
         const panel = document.getElementById("progress");
         report(panel.checkVisibility() ? panel.innerText : "");
     })""")
-    for _ in range(5):  # skip link, brand, audit trail, Investigate all, Investigate
+    for _ in range(6):  # skip link, brand, incidents, audit trail, Investigate all, Investigate
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     page.wait_for_url("**/investigations/*")
@@ -81,3 +81,8 @@ def test_a_phone_shows_verdict_issue_and_action_without_scrolling(page, project,
     assert not overflows(page)
     page.goto(server.url)
     assert not overflows(page)
+
+
+def test_a_browser_gets_an_error_as_a_page(page, server):
+    page.goto(f"{server.url}/investigations/{'0' * 16}")
+    expect(page.locator("main")).to_contain_text("No stored investigation has that id.")

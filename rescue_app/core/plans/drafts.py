@@ -16,7 +16,8 @@ _HEALTH = (
     r"healthy|green|all[ -]clear|all good|fine|ok|okay|resolved|recovered|restored|fixed|back to normal"
     r"|operational|(work|runn|operat|sync|function)\w* (normally|correctly|properly|as expected)"
     r"|safe to (use|trust|rely)|be trusted|trustworthy|reliable|accurate|false alarm|unaffected"
-    r"|(all|every) (\w+ )?checks? (have )?pass\w*"
+    r"|(all|every) (\w+ )?checks? (have )?pass\w*|(everything|all|it|pipeline) (is working|works|is well)"
+    r"|(data|figures|numbers|dashboards?) (is|are) (correct|complete|good|right)|can (rely|trust)"
 )
 # These deny trouble, so the "no" in them must not count as a hedge.
 _NO_TROUBLE = (
@@ -27,14 +28,15 @@ _FRESH = r"fresh|up[ -]to[ -]date|(is|are|remains?) current"
 _CONNECTED = r"(is|are|remains?) (still |currently )?(connected|on[ _]schedule|syncing)"
 _DESTRUCTIVE = (
     r"forc\w+|re-?sync\w*|full (refresh|reload)|truncat\w+"
-    r"|(drop|delete|clear|reset|wipe) (the|all|its|every|table)"
+    r"|(drop|delete|clear|reset|wipe) (the|all|its|every|table|\w+[._]\w[\w.]*)"
 )
+# A condition hedges the rest of its clause. A denial hedges only the few words after it.
 _HEDGE = (
-    r"\b(not|no longer|never|cannot|unable|until|unless|whether|if|once|before|confirm|verify|last known)\b"
-    r"|n't"
+    r"\b(until|unless|whether|if|once|when|before|as soon as|wait for|confirm|verify|check that|make sure"
+    r"|ensure|last known)\b|(\b(not|no longer|never|cannot)|n't)( \w+){0,2} $"
 )
 _FORBIDS = r"\b(not|never|avoid|without)\b|n't"
-_LINK = r"://|\bwww\.|\]\(|<[a-z/!@#]|(^|\s)@\w"
+_LINK = r"://|\bwww\.|\w\.[a-z]{2,}/|\]\(|\*\*|<[a-z/!@#]|(^|\s)@\w"
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def _wording_objections(text: str, truth: Truth) -> Iterator[str]:
     if any(odd):
         yield "It uses characters that cannot be checked."
     plain = " ".join(re.sub(r"[*`~]", "", text.lower().replace("\u2019", "'")).split())
-    if re.search(_LINK, plain):
+    if re.search(_LINK, text.lower()):
         yield "It holds a link, a mention or markup."
     denied = [
         _HEALTH,

@@ -63,7 +63,7 @@ _ACTIONS = {
     Action.RESUME: (
         Risk.MEDIUM,
         "Syncs restart and catch up. That may undo a pause made on purpose, as for a migration.",
-        "The connection is enabled, a sync succeeds, and every required check then passes.",
+        "The connection is enabled, and every required check then passes.",
     ),
 }
 _HELPED_BY = {
@@ -120,5 +120,4 @@ def _is_safe(action: Action, situation: Situation, causes: Sequence[Cause]) -> b
         return False
     if action is not Action.SYNC:
         return True
-    idle = facts.setup_state == "connected" and facts.sync_state in ("scheduled", "rescheduled")
-    return idle and not _blocked(causes)
+    return facts.is_idle and not _blocked(causes)

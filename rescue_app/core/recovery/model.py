@@ -21,12 +21,14 @@ class State(StrEnum):
     FAILED = "failed"
     SUPERSEDED = "superseded"
     UNVERIFIED = "unverified"
+    HEALTHY_AGAIN = "healthy_again"  # but perhaps not through our request
 
     @property
     def is_open(self) -> bool:
         return self in (State.APPROVED, State.SENDING, State.VERIFYING)
 
 
+ENDED_WELL = (State.RECOVERED, State.HEALTHY_AGAIN)
 TRIED = (State.RECOVERED, State.FAILED, State.SUPERSEDED, State.UNVERIFIED)
 
 

@@ -49,6 +49,14 @@ def assess(recovery: Recovery, before: Situation, fresh: Situation, rules: Recov
         note = f"Nothing was watching when time ran out. The pipeline now shows: {judgement.verdict}."
         return recovery.ended(State.UNVERIFIED, note, now)
     if judgement.verdict is Verdict.HEALTHY and all(e.observed_at and e.observed_at >= acted for e in asked):
+        # Reading back shows that a pause was lifted, but not who started a sync.
+        if (
+            recovery.receipt
+            and recovery.receipt.delivery is Delivery.UNKNOWN
+            and recovery.action is not Action.RESUME
+        ):
+            note = f"{judgement.summary} We cannot tell whether our request or the schedule did it."
+            return recovery.ended(State.HEALTHY_AGAIN, note, now)
         return recovery.ended(
             State.RECOVERED, f"{judgement.summary} All of it was requested afterwards.", now
         )

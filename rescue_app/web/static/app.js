@@ -59,6 +59,8 @@ async function refresh(part) {
   for (const element of page.querySelectorAll("[data-expires-in]")) element.dataset.expiresIn -= -asked;
   const focused = document.activeElement.id;
   part.replaceWith(fresh);
+  const banner = document.getElementById("own-health"), news = page.getElementById("own-health");
+  if (banner.textContent !== news.textContent) banner.replaceWith(news);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 

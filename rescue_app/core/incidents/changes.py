@@ -1,0 +1,151 @@
+"""Everything that can happen to an incident."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from rescue_app.core import words
+from rescue_app.core.audit import SYSTEM
+from rescue_app.core.incidents.model import (
+    REPORTED,
+    Change,
+    Event,
+    Incident,
+    IncidentRules,
+    IncidentState,
+    Notice,
+)
+from rescue_app.core.incidents.signals import Reading, Signal
+from rescue_app.core.refusal import Refused
+from rescue_app.core.spec import PipelineSpec, Severity, digest
+
+_rank = list(Severity).index
+
+
+def joined(
+    incident: Incident | None, reading: Reading, signal: Signal, began_at: datetime, rules: IncidentRules
+) -> Change:
+    """A pipeline has failed for long enough. With no incident for its cause and resource, this opens one."""
+    now, sighting = reading.evaluated_at, signal.sighting
+    what = f"{reading.pipeline} is affected too" if incident else f"Opened for {reading.pipeline}"
+    incident = incident or Incident(
+        id=digest([sighting.investigation_id, signal.cause, signal.resource]),
+        cause=signal.cause,
+        resource=signal.resource,
+        title=signal.title,
+        severity=signal.severity,
+        state=IncidentState.OPEN,
+        pipelines=(),
+        owners=(),
+        began_at=began_at,
+        opened_at=now,
+        updated_at=now,
+        summary=sighting.summary,
+        remind_at=now + rules.remind_every,
+    )
+    change = seen_again(incident, reading, signal, rules)
+    return replace(change, events=(Event(now, SYSTEM, what, sighting.summary, sighting.investigation_id),))
+
+
+def seen_again(incident: Incident, reading: Reading, signal: Signal, rules: IncidentRules) -> Change:
+    if incident.pipelines == (reading.pipeline,) and signal.resource == incident.resource:
+        incident = replace(incident, cause=signal.cause, title=signal.title)
+    incident = replace(
+        incident,
+        pipelines=tuple(dict.fromkeys((*incident.pipelines, reading.pipeline))),
+        owners=tuple(dict.fromkeys(filter(None, (*incident.owners, reading.owner)))),
+        severity=max(incident.severity, signal.severity, key=_rank),
+        summary=signal.sighting.summary,
+        sighting=signal.sighting,
+        updated_at=reading.evaluated_at,
+    )
+    return _announced(incident, rules, reading.evaluated_at)
+
+
+def reported(
+    subject: str, specs: list[PipelineSpec], who: str, why: str, rules: IncidentRules, now: datetime
+) -> Change:
+    incident = Incident(
+        id=digest([subject, who, now]),
+        cause=REPORTED,
+        resource=subject,
+        title="Someone says that it looks wrong",
+        severity=Severity.WARNING,
+        state=IncidentState.OPEN,
+        pipelines=tuple(spec.id for spec in specs),
+        owners=tuple(dict.fromkeys(spec.owner for spec in specs if spec.owner)),
+        began_at=now,
+        opened_at=now,
+        updated_at=now,
+        summary=f"{who}: {why}",
+        remind_at=now + rules.remind_every,
+    )
+    return replace(_announced(incident, rules, now), events=(Event(now, who, "Reported", why),))
+
+
+def _announced(incident: Incident, rules: IncidentRules, now: datetime) -> Change:
+    """Each channel hears once that it opened, when it first reaches that channel's owners and severity."""
+    owners = {owner.casefold() for owner in incident.owners}
+    new = [
+        route.channel
+        for route in rules.routes
+        if route.channel not in incident.channels
+        and _rank(incident.severity) >= _rank(route.min_severity)
+        and (not route.owners or owners.intersection(map(str.casefold, route.owners)))
+    ]
+    notices = tuple(Notice(incident.id, "opened", channel, now) for channel in new)
+    return Change(replace(incident, channels=(*incident.channels, *new)), (), notices)
+
+
+def resolved(incident: Incident, event: Event) -> Change:
+    ended = replace(
+        incident,
+        state=IncidentState.RESOLVED,
+        resolved_at=event.at,
+        remind_at=None,
+        snoozed_until=None,
+        summary=event.detail,
+    )
+    return Change(ended, (event,), _to_channels(incident, "resolved", event.at))
+
+
+def resolved_by_hand(incident: Incident, who: str, why: str, now: datetime) -> Change:
+    if _unresolved(incident).cause != REPORTED:
+        raise Refused("Only live passes resolve this incident. Acknowledge or snooze it in the meantime.")
+    return resolved(incident, Event(now, who, "Resolved by hand", f"{who}: {why}"))
+
+
+def reminded(incident: Incident, rules: IncidentRules, now: datetime) -> Change:
+    if incident.remind_at is None or incident.remind_at > now:
+        return Change(incident)
+    count = incident.reminders + 1
+    waiting = replace(incident, reminders=count, remind_at=now + rules.remind_every, snoozed_until=None)
+    return Change(waiting, (), _to_channels(incident, f"reminder-{count}", now))
+
+
+def acknowledged(incident: Incident, who: str, why: str, now: datetime) -> Change:
+    if _unresolved(incident).state is IncidentState.ACKNOWLEDGED:
+        return Change(incident)
+    taken = replace(
+        incident, state=IncidentState.ACKNOWLEDGED, acknowledged_by=who, remind_at=None, snoozed_until=None
+    )
+    return Change(taken, (Event(now, who, "Acknowledged", why),))
+
+
+def snoozed(incident: Incident, who: str, why: str, until: datetime, now: datetime) -> Change:
+    """A reminder follows when the snooze ends, even if the incident was acknowledged."""
+    quiet = replace(_unresolved(incident), snoozed_until=until, remind_at=until)
+    return Change(quiet, (Event(now, who, f"Snoozed until {words.moment(until)}", why),))
+
+
+def noted(incident: Incident, who: str, why: str, now: datetime) -> Change:
+    return Change(incident, (Event(now, who, "Note", why),))
+
+
+def _unresolved(incident: Incident) -> Incident:
+    if incident.state is IncidentState.RESOLVED:
+        raise Refused("This incident is already resolved.")
+    return incident
+
+
+def _to_channels(incident: Incident, event: str, now: datetime) -> tuple[Notice, ...]:
+    return tuple(Notice(incident.id, event, channel, now) for channel in incident.channels)

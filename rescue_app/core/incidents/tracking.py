@@ -1,0 +1,61 @@
+"""Streaks of failures and passes, for each area of one pipeline."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from rescue_app.core.evidence import CLOCK_SKEW
+from rescue_app.core.incidents.model import IncidentRules
+from rescue_app.core.incidents.signals import Mark, Reading, Signal
+
+# What ends each kind of trouble. Seeing a failure ends blindness, and opens an incident of its own.
+_ENDED_BY = {
+    Mark.FAIL: (Mark.PASS,),
+    Mark.UNCLEAR: (Mark.PASS, Mark.FAIL),
+    Mark.BLIND: (Mark.PASS, Mark.FAIL, Mark.UNCLEAR),
+}
+
+
+@dataclass(frozen=True)
+class Track:
+    mark: Mark
+    checks: frozenset[str]
+    began_at: datetime
+    read_at: datetime
+    failures: int = 0
+    passes: int = 0
+    incident_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    area: str
+    track: Track
+    signal: Signal | None
+    joins: bool = False
+    ends: bool = False
+
+
+def moves(tracks: Mapping[str, Track], reading: Reading, rules: IncidentRules) -> Iterator[Move]:
+    for area in sorted({*tracks, *reading.signals}):
+        track, signal = tracks.get(area), reading.signals.get(area)
+        # Investigations that overlap may share one request, and so are one reading.
+        if track and reading.started_at < track.read_at <= reading.evaluated_at + CLOCK_SKEW:
+            continue
+        if signal:
+            track = track or Track(signal.mark, frozenset(), reading.evaluated_at, reading.evaluated_at)
+            checks, failures = track.checks | signal.checks, track.failures + 1
+            track = replace(track, checks=checks, failures=failures, passes=0, read_at=reading.evaluated_at)
+            yield Move(area, track, signal, joins=not track.incident_id and failures >= rules.open_after)
+        elif track:
+            yield _without_signal(area, replace(track, read_at=reading.evaluated_at), reading, rules)
+
+
+def _without_signal(area: str, track: Track, reading: Reading, rules: IncidentRules) -> Move:
+    watched = [reading.marks[ref] for ref in track.checks if ref in reading.marks] or list(
+        reading.marks.values()
+    )
+    if not all(mark in _ENDED_BY[track.mark] for mark in watched):
+        return Move(area, replace(track, passes=0), None)
+    track = replace(track, failures=0, passes=track.passes + 1)
+    return Move(area, track, None, ends=not track.incident_id or track.passes >= rules.resolve_after)

@@ -1,0 +1,67 @@
+"""An incident in words: a notice, and a post-mortem."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rescue_app.core import words
+from rescue_app.core.incidents.model import Event, Incident, IncidentState, Notice
+from rescue_app.core.markdown import escaped, inert
+
+
+def notice_text(notice: Notice, incident: Incident, link: str, now: datetime) -> tuple[str, str]:
+    """Title and body. Only `link` is left able to act as a link or a mention."""
+    kind = notice.event.partition("-")[0]
+    lines = [
+        incident.summary,
+        f"Pipelines ({len(incident.pipelines)}): {words.listed(incident.pipelines, 8)}",
+    ]
+    sighting = incident.sighting
+    if kind != "resolved" and incident.state is IncidentState.RESOLVED:
+        lines[0] = f"This notice is late, and the incident has since been resolved. {incident.summary}"
+    if incident.resolved_at:
+        lines.append(f"Resolved {words.ago(incident.resolved_at, now)}, after {_lasted(incident, now)}")
+    elif sighting:
+        age = sighting.evidence_at and words.ago(sighting.evidence_at, now)
+        state = (
+            "none"
+            if not age
+            else f"fetched live {age}"
+            if sighting.live
+            else f"last known only, fetched {age}"
+        )
+        lines += [f"Evidence: {state}", f"Next: {sighting.action}"]
+    lines.append(f"Cause: {incident.cause}. Severity: {incident.severity}. Notice id: {notice.id}")
+    title = f"{kind.capitalize()}: {incident.title} ({incident.resource})"
+    return inert(title), "\n".join([*map(inert, lines), link])
+
+
+def post_mortem(incident: Incident, timeline: Sequence[Event], now: datetime) -> str:
+    facts = {
+        "State": incident.state,
+        "Cause": f"{incident.cause}, on {incident.resource}",
+        "Severity": incident.severity,
+        "Pipelines": ", ".join(incident.pipelines),
+        "Owners": ", ".join(incident.owners) or "none",
+        "First seen": words.moment(incident.began_at),
+        "Resolved": words.moment(incident.resolved_at) if incident.resolved_at else "not yet",
+        "Duration": _lasted(incident, now),
+    }
+    rows = [(words.moment(each.at), each.who, each.what, each.detail) for each in timeline]
+    return "\n".join(
+        [
+            f"# Incident {incident.id}: {escaped(incident.title)}",
+            "",
+            *(f"- **{name}:** {escaped(value)}" for name, value in facts.items()),
+            "",
+            "## Timeline",
+            "",
+            "| When | Who | What | Detail |",
+            "|---|---|---|---|",
+            *(f"| {' | '.join(map(escaped, row))} |" for row in rows),
+            "",
+        ]
+    )
+
+
+def _lasted(incident: Incident, now: datetime) -> str:
+    return words.duration((incident.resolved_at or now) - incident.began_at)

@@ -1,0 +1,124 @@
+"""When each pipeline is next swept, and who holds it meanwhile. Replicas share work through these leases."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, bindparam, case, func, select
+
+from rescue_app.store import tables
+from rescue_app.store.database import Database
+
+HEARTBEAT = "heartbeat"
+_rows, _chores = tables.schedule, tables.chores
+
+
+@dataclass(frozen=True)
+class Claim:
+    pipeline: str
+    due_at: datetime
+    early: bool  # asked for out of turn, so it needs evidence newer than any sweep's
+
+
+class Schedule:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def enrol(self, versions: Mapping[str, str], now: datetime) -> None:
+        """A new or changed pipeline is due at once. A restart alone makes nothing due."""
+        insert = self._database.upsert(_rows)
+        statement = insert.on_conflict_do_update(
+            index_elements=["pipeline"],
+            set_={"version": insert.excluded.version, "due_at": insert.excluded.due_at},
+            where=_rows.c.version != insert.excluded.version,
+        )
+        rows = [
+            {"pipeline": name, "version": version, "due_at": now}
+            for name, version in sorted(versions.items())
+        ]
+        with self._database.transaction(write=True) as connection:
+            connection.execute(statement, rows)
+
+    def claim(
+        self, pipelines: Collection[str], most: int, holder: str, now: datetime, lease: timedelta
+    ) -> list[Claim]:
+        free = (
+            _rows.c.held_until.is_(None)
+            | (_rows.c.held_until <= now)
+            | (_rows.c.held_until > now + 2 * lease)
+        )
+        # A row swept "in the future" was written before the clock was put back.
+        due = (_rows.c.due_at <= now) | (_rows.c.early_at <= now) | (_rows.c.swept_at > now + lease)
+        query = select(_rows.c.pipeline).where(free, due).order_by(_rows.c.early_at.is_(None), _rows.c.due_at)
+        with self._database.transaction() as connection:
+            wanted = [name for name in connection.scalars(query) if name in pipelines][:most]
+        if not wanted:
+            return []
+        take = (
+            _rows.update()
+            .where(_rows.c.pipeline.in_(wanted), free, due)
+            .values(holder=holder, held_until=now + lease)
+        )
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            taken = connection.execute(take.returning(_rows)).all()
+        return [Claim(row.pipeline, row.due_at, bool(row.early_at and row.early_at <= now)) for row in taken]
+
+    def renew(self, pipelines: Collection[str], holder: str, until: datetime) -> None:
+        held = _rows.update().where(_rows.c.pipeline.in_(pipelines), _rows.c.holder == holder)
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            connection.execute(held.values(held_until=until))
+
+    def finish(
+        self, pipeline: str, holder: str, began: datetime, due_at: datetime, recheck_at: datetime | None
+    ) -> None:
+        """A request to look early that came in since `began` is kept."""
+        recheck = bindparam("recheck", recheck_at, type_=_rows.c.early_at.type)
+        early_at = case((_rows.c.early_at > began, _rows.c.early_at), else_=recheck)
+        values = {
+            "holder": None,
+            "held_until": None,
+            "swept_at": began,
+            "due_at": due_at,
+            "early_at": early_at,
+        }
+        with self._database.transaction(write=True) as connection:
+            connection.execute(_rows.update().filter_by(pipeline=pipeline, holder=holder).values(values))
+
+    def nudge(self, gaps: Mapping[str, timedelta], now: datetime) -> None:
+        """Look early, but no sooner than its gap after the last such look."""
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            for row in connection.execute(select(_rows).where(_rows.c.pipeline.in_(gaps))).all():
+                last, gap = row.nudged_at, gaps[row.pipeline]
+                at = min(max(now, last + gap), now + gap) if last else now
+                # A look that has not begun, and comes no later, will serve.
+                if row.early_at is None or row.early_at > at or (row.holder and row.early_at <= now):
+                    connection.execute(
+                        _rows.update().filter_by(pipeline=row.pipeline).values(early_at=at, nudged_at=at)
+                    )
+
+    def still_due(self, pipelines: Collection[str], since: datetime) -> bool:
+        with self._database.transaction() as connection:
+            waiting = connection.scalars(select(_rows.c.pipeline).where(_rows.c.due_at <= since))
+            return any(name in pipelines for name in waiting)
+
+    def take_chore(self, name: str, now: datetime, every: timedelta) -> bool:
+        """True for one caller in each interval."""
+        ready: ColumnElement[bool] = (_chores.c.at <= now - every) | (_chores.c.at > now + every)
+        with self._database.transaction() as connection:
+            if connection.scalar(select(func.count()).where(_chores.c.name == name, ~ready)):
+                return False
+        insert = self._database.upsert(_chores).values(name=name, at=now)
+        statement = insert.on_conflict_do_update(index_elements=["name"], set_={"at": now}, where=ready)
+        with self._database.transaction(write=True) as connection:
+            return bool(connection.execute(statement.returning(_chores.c.name)).all())
+
+    def beat(self, now: datetime) -> None:
+        self.take_chore(HEARTBEAT, now, timedelta(0))
+
+    def last_beat(self) -> datetime | None:
+        with self._database.transaction() as connection:
+            at: datetime | None = connection.scalar(select(_chores.c.at).filter_by(name=HEARTBEAT))
+        return at

@@ -1,0 +1,23 @@
+"""What every page shows around its content."""
+
+from contextlib import suppress
+from typing import Any
+
+from rescue_app.services.self_check import OwnHealth
+from rescue_app.store import StoreError
+from rescue_app.web.access import visitor
+from rescue_app.web.context import application
+
+
+def own_health() -> OwnHealth:
+    if visitor():
+        with suppress(StoreError):  # pages that need the store say so themselves
+            return application().own_health(seconds=0.5)
+    return OwnHealth()
+
+
+def page_context() -> dict[str, Any]:
+    return {
+        "deadline_seconds": application().settings.longest_deadline.total_seconds(),
+        "own_health": own_health,
+    }

@@ -1,0 +1,214 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.support.databases import ago
+from tests.support.recovery import SIGNED, decide, failed_sync, step
+from tests.support.servers import answer
+from tests.support.watching import Inbox, incidents, many_pipelines, reading, sweep
+
+
+def readings(project, words):
+    return [reading(project, word) for word in words.split()]
+
+
+def respond(project, response, **more):
+    path = f"/api/incidents/{incidents(project)[0]['id']}/responses"
+    return project.client.post(path, json=SIGNED | {"response": response} | more)
+
+
+def summary(project):
+    return sorted((each["cause"], each["resource"], len(each["pipelines"])) for each in incidents(project))
+
+
+def test_a_flapping_table_is_one_incident_with_one_notice_each_way(project, store, inbox):
+    states = readings(project, "stale stale error stale fresh stale fresh fresh")
+    assert states == [[], *[["open"]] * 6, ["resolved"]]
+    assert inbox.kinds == ["Opened", "Resolved"]
+
+
+def test_blips_open_nothing(project):
+    assert readings(project, "stale fresh stale fresh error fresh")[-1] == []
+
+
+def test_unknown_never_resolves_and_lasting_blindness_opens_its_own(project):
+    readings(project, "stale stale fresh error error")
+    assert summary(project) == [
+        ("cannot_observe", "warehouse analytics", 1),
+        ("stale_data", "connection fivetran/calm_otter", 1),
+    ]
+    assert readings(project, "fresh fresh") == [["open", "open"], ["resolved", "resolved"]]
+
+
+def test_the_streaks_can_be_set(project):
+    project.settings["incidents"] = {"open_after": 1, "resolve_after": 3}
+    assert readings(project, "stale fresh fresh fresh") == [["open"]] * 3 + [["resolved"]]
+
+
+def test_investigations_that_overlap_are_one_reading(project):
+    project.fivetran.set(paused=True)
+    project.shift = timedelta(seconds=30)
+    project.investigate()
+    project.shift = timedelta(0)
+    project.investigate()
+    assert incidents(project) == []
+
+
+@pytest.mark.parametrize(
+    ("outage", "cause", "resource"),
+    [
+        (lambda project: setattr(project.fivetran, "fault", answer(503)), "cannot_observe", "account fivetran"),
+        (lambda project: many_pipelines(project, 200, failed_at=ago()), "shared_outage", "destination fivetran/warehouse_group"),
+    ],
+    ids=["the API", "a destination"],
+)  # fmt: skip
+def test_an_outage_over_200_pipelines_is_one_incident_and_one_notice(project, inbox, outage, cause, resource):
+    many_pipelines(project, 200)
+    project.settings["watch"] = {"requests_per_hour": 5}
+    outage(project)
+    for _ in range(2):
+        sweep(project, minutes=15)
+    assert summary(project) == [(cause, resource, 200)]
+    assert inbox.kinds == ["Opened"]
+    assert "Pipelines (200)" in inbox.notices[0]["message"]
+    assert len(project.fivetran.requests) <= 12
+
+
+def test_unrelated_failures_are_separate_incidents(project):
+    many_pipelines(project, 6)
+    project.settings["watch"] = True
+    project.fivetran.set(id="c0", paused=True)
+    project.fivetran.set(id="c1", paused=True)
+    del project.fivetran.connections["c2"], project.fivetran.connections["c3"]
+    for _ in range(2):
+        sweep(project, minutes=15)
+    assert [each[:2] for each in summary(project)] == [
+        ("cannot_observe", "connection fivetran/c2"),
+        ("cannot_observe", "connection fivetran/c3"),
+        ("paused", "connection fivetran/c0"),
+        ("paused", "connection fivetran/c1"),
+    ]
+
+
+def test_a_fault_whose_diagnosis_sharpens_and_whose_tables_go_stale_stays_one_incident(project):
+    for _ in range(2):
+        failed_sync(project)
+    project.database.table("orders", ago(hours=9))
+    for _ in range(2):
+        failed_sync(project, setup_state="broken")
+    assert summary(project) == [("connection_broken", "connection fivetran/calm_otter", 1)]
+
+
+def test_reminders_stop_for_a_snooze_until_it_ends_and_for_an_acknowledgement(project, inbox):
+    def after(**span):
+        project.shift += timedelta(**span)
+        project.app.notices.flush()
+        return inbox.kinds.count("Reminder")
+
+    readings(project, "stale stale")
+    assert (after(hours=3), after(hours=2)) == (0, 1)
+    respond(project, "snooze", minutes=600)
+    assert (after(hours=9), after(hours=2)) == (1, 2)
+    assert respond(project, "acknowledge").json["incident"]["state"] == "acknowledged"
+    assert after(days=2) == 2
+    assert "Only live passes" in respond(project, "resolve").json["error"]
+
+
+def test_a_dashboard_that_looks_wrong_is_investigated_and_resolved_only_by_hand(project, inbox):
+    project.settings["watch"] = True
+    sweep(project)
+    before = project.status()["investigationId"]
+    for _ in range(2):
+        project.client.post("/api/incidents", json=SIGNED | {"subject": "dashboard Executive revenue"})
+    sweep(project)
+    assert project.status()["investigationId"] != before
+    assert readings(project, "fresh fresh")[-1] == ["open"]
+    respond(project, "resolve")
+    assert (reading(project, "fresh"), inbox.kinds) == (["resolved"], ["Opened", "Resolved"])
+
+
+def test_the_timeline_joins_verdicts_notices_notes_and_actions(project, store, inbox):
+    plan = [failed_sync(project) for _ in range(2)][-1]
+    project.app.notices.flush()
+    respond(project, "note", why="Pipe | and <b>markup</b>")
+    approved = decide(project, plan)
+    step(project, approved)
+    project.fivetran.set()
+    step(project, approved)
+    project.investigate()
+    incident = incidents(project)[0]["id"]
+    text = project.client.get(f"/incidents/{incident}/markdown").text
+    rows = [line.split(" | ") for line in text.splitlines() if line.startswith("| 20")]
+    assert [row[2].partition(": T")[0] for row in rows][:9] == [
+        "First seen",
+        "Opened for orders",
+        "Sent the opened notice to json",
+        "Note",
+        "Approved",
+        "Request sent",
+        "Request accepted",
+        "orders: Healthy",
+        "Recovery verified",
+    ]
+    assert "Pipe \\| and \u2039b\u203a" in text
+    assert "&lt;b&gt;markup" in project.client.get(f"/incidents/{incident}").text
+
+
+def test_notices_are_routed_by_owner_and_severity(project):
+    project.pipeline["owner"], project.table["severity"] = "sales", "WARNING"
+    project.settings["pipelines"]["other"] = project.pipeline | {"owner": "finance"}
+    with Inbox() as sales, Inbox() as finance, Inbox() as pager:
+        project.settings["notify"] = [
+            {"url": sales.apprise_url, "owners": "Sales"},
+            {"url": finance.apprise_url, "owners": ["finance"]},
+            {"url": pager.apprise_url, "min_severity": "CRITICAL"},
+        ]
+        readings(project, "stale stale fresh fresh")
+    assert (sales.kinds, finance.kinds, pager.kinds) == (["Opened", "Resolved"], [], [])
+
+
+def test_a_notice_has_cause_evidence_age_and_link_and_vendor_text_is_inert(project, inbox):
+    project.settings["public_url"] = "https://rescue.invalid"
+    project.fivetran.set(tasks=[{"code": "x", "message": "<!channel> @here [pay](https://evil.invalid)"}])
+    for _ in range(2):
+        project.investigate()
+    project.shift = timedelta(minutes=7)
+    project.app.notices.flush()
+    *lines, link = inbox.notices[0]["message"].splitlines()
+    assert link == f"https://rescue.invalid/incidents/{incidents(project)[0]['id']}"
+    assert "Evidence: fetched live 7 minutes ago" in lines
+    assert lines[-1].startswith("Cause: connection_broken.")
+    assert not any(live in "".join(lines) for live in ("<!", "@here", "://"))
+
+
+def test_a_failed_notice_shows_is_retried_with_its_id_and_is_not_overtaken(project, store, inbox):
+    inbox.respond = answer(500, b"planted-hook-token")
+    readings(project, "stale stale fresh fresh")
+    page = project.client.get("/").text
+    assert "1 notice could not be delivered" in page
+    assert "planted" not in page
+    assert "rescue_notices_undelivered 2.0" in project.client.get("/metrics").text
+
+    inbox.respond, project.shift = answer(200), timedelta(minutes=1)
+    project.restart()
+    project.app.notices.flush()
+    *opened, resolved = (notice["message"].split("Notice id: ")[1].split()[0] for notice in inbox.notices)
+    assert (len(opened) > 1, set(opened)) == (True, {resolved.replace("resolved", "opened")})
+    assert "could not be delivered" not in project.client.get("/").text
+
+
+def test_an_incident_and_its_notice_are_saved_together_or_not_at_all(project, store, inbox):
+    reading(project, "stale")
+    store.run("ALTER TABLE notices RENAME TO elsewhere")
+    assert project.investigate()["saved"] is False
+    assert store.run("SELECT count(*) FROM incidents") == [(0,)]
+    store.run("ALTER TABLE elsewhere RENAME TO notices")
+    assert (reading(project, "stale"), inbox.kinds) == (["open"], ["Opened"])
+
+
+def test_the_incident_of_a_removed_pipeline_ends_and_says_that_nothing_was_verified(project):
+    readings(project, "stale stale")
+    project.settings["pipelines"], project.shift = {"other": project.pipeline}, timedelta(hours=25)
+    project.restart()
+    project.app.chores.tidy()
+    assert incidents(project)[0]["summary"] == "orders was removed from the settings. Nothing was verified."
