@@ -45,6 +45,12 @@ class _Provider(TracerProvider):
         super().add_span_processor(span_processor)
         self.processors.append(span_processor)
 
+    def get_tracer(self, instrumenting_module_name: str, *args: Any, **kwargs: Any) -> trace.Tracer:
+        # Libraries such as the MCP SDK trace themselves, and would send unredacted errors out.
+        if instrumenting_module_name != "rescue_app":
+            return trace.NoOpTracer()
+        return super().get_tracer(instrumenting_module_name, *args, **kwargs)
+
 
 class Telemetry:
     """Makes spans and trace ids. They are sent only after `export`."""

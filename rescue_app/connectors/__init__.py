@@ -1,8 +1,12 @@
 """Vendors' replies, turned into evidence."""
 
+from rescue_app.connectors.airbyte import AirbyteSettings
 from rescue_app.connectors.base import ConnectorSettings
+from rescue_app.connectors.dlt import DltSettings
 from rescue_app.connectors.fivetran import FivetranSettings
 
 KINDS: dict[str, type[ConnectorSettings]] = {
     "fivetran": FivetranSettings,
+    "airbyte": AirbyteSettings,
+    "dlt": DltSettings,
 }

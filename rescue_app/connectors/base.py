@@ -1,30 +1,66 @@
 """The shape that every connector has."""
 
-from abc import abstractmethod
-from datetime import datetime
-from typing import Annotated, ClassVar, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
 from rescue_app.core.actions import Action, Receipt
-from rescue_app.core.evidence import Evidence
+from rescue_app.core.evidence import ConnectionFacts, Evidence, Schedule
 from rescue_app.core.spec import Link
 from rescue_app.redaction import Redactor
 from rescue_app.sources import Clock, Deadline
 
 
-class Connector(Protocol):
-    """Each reading method returns live evidence or raises SourceError."""
+@dataclass(frozen=True)
+class Discovered:
+    """A connection, as `rescue init` needs it."""
 
+    id: str
+    name: str
+    schedule: Schedule
+    left_out: str | None = None  # why it is not worth watching
+    tables: tuple[str, ...] = ()  # those known without reading the table selection
+    has_selection: bool = False
+
+
+class Connector(ABC):
+    """Each reading method returns live evidence or raises SourceError.
+
+    Only `connection` is required. The others are called only where the settings class offers them.
+    """
+
+    @abstractmethod
     def connection(self, connection_id: str, deadline: Deadline) -> Evidence: ...
 
-    def selection(self, connection_id: str, deadline: Deadline) -> Evidence: ...
+    def selection(self, connection_id: str, deadline: Deadline) -> Evidence:
+        """Which tables are synced, as SelectionFacts. Offered in `context`."""
+        raise NotImplementedError
+
+    def history(self, connection: ConnectionFacts, deadline: Deadline) -> Evidence:
+        """Recent runs, as HistoryFacts. Offered in `context`."""
+        raise NotImplementedError
 
     def listing(self, deadline: Deadline) -> Evidence:
-        """The state of every connection, as AccountFacts. Called only if the settings' `can_list` is set."""
+        """The state of every connection, as AccountFacts. Offered by `can_list`."""
+        raise NotImplementedError
 
     def act(self, action: Action, connection_id: str, deadline: Deadline) -> Receipt:
-        """Send the request once, and never again."""
+        """Send the request once, and never again. Offered by `can_do`."""
+        raise NotImplementedError
+
+    def discover(self, per_call: timedelta) -> Iterator[Discovered]:
+        """Every connection of the account, through all pages. Offered by `credentials`."""
+        raise NotImplementedError
+
+    def warm_up(self, allowed: timedelta) -> None:  # noqa: B027
+        """Start what would otherwise use up the first investigation's time. Never raises."""
+
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever was started."""
 
 
 class Hold(Protocol):
@@ -33,6 +69,30 @@ class Hold(Protocol):
     def until(self) -> datetime | None: ...
 
     def extend(self, until: datetime) -> None: ...
+
+
+class TableReader(Protocol):
+    """A warehouse, for a loader that keeps its records there. See `Warehouse.select`."""
+
+    def select(
+        self,
+        table: str,
+        sql: str,
+        deadline: Deadline,
+        *,
+        values: Mapping[str, str] | None = None,
+        limit: int = 1000,
+    ) -> list[tuple[Any, ...]]: ...
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What the application lends to a connector."""
+
+    hold: Hold
+    redact: Redactor
+    clock: Clock
+    warehouses: Mapping[str, TableReader] = field(default_factory=dict)
 
 
 def one_or_many(value: object) -> object:
@@ -45,9 +105,14 @@ class ConnectorSettings(BaseModel):
     kind: str
     actions: Annotated[tuple[Action, ...], BeforeValidator(one_or_many)] = ()  # those that may be approved
 
+    vendor: ClassVar[str]
+    route: ClassVar[str] = "API"  # what we read, for the evidence trail
     load_column: ClassVar[str]  # stamped on every row, in UTC
+    checks: ClassVar[tuple[str, ...]]  # only those that the vendor's replies can answer
+    context: ClassVar[tuple[str, ...]] = ()  # of SELECTION and HISTORY
     can_do: ClassVar[tuple[Action, ...]] = ()
     can_list: ClassVar[bool] = False
+    credentials: ClassVar[tuple[str, ...]] = ()  # the keys that `rescue init` reads from KIND_KEY variables
 
     @field_validator("actions")
     @classmethod
@@ -62,6 +127,11 @@ class ConnectorSettings(BaseModel):
         return ()
 
     @property
+    def reads_from(self) -> str | None:
+        """The warehouse that holds this loader's records, if one does."""
+        return None
+
+    @property
     @abstractmethod
     def account(self) -> str:
         """Differs whenever the settings may point at another account. It is hashed before use."""
@@ -70,5 +140,13 @@ class ConnectorSettings(BaseModel):
     @abstractmethod
     def secrets(self) -> list[str]: ...
 
+    def has_signed(self, body: bytes, header: Callable[[str], str | None]) -> bool:
+        """Whether a webhook really comes from this account."""
+        return False
+
+    def connection_in_webhook(self, body: bytes) -> str | None:
+        """The connection that is worth another look."""
+        return None
+
     @abstractmethod
-    def connect(self, hold: Hold, redact: Redactor, clock: Clock) -> Connector: ...
+    def connect(self, tools: Toolkit) -> Connector: ...

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
-from rescue_app.core import schedules, words
+from rescue_app.core import run_checks, schedules, words
 from rescue_app.core.checks import UNRECOGNISED, Check, Finding, Situation, Status, Subject
 from rescue_app.core.evidence import CLOCK_SKEW, CONNECTION, Alert, ConnectionFacts
 from rescue_app.core.spec import CheckMode, ConnectionSpec, Severity
@@ -37,8 +37,16 @@ def connector_checks(situation: Situation) -> list[Check]:
         _Rule("schema_status", "Schema status", "ready", _schema_status),
         _Rule("initial_sync", "Historical load", "finished", _initial_sync, Severity.WARNING),
         _Rule("warnings", "Warnings", "none", partial(_warnings, accepted), Severity.WARNING),
+        _Rule("not_cleared", "Clears", "none since the last sync", run_checks.not_cleared),
+        _Rule("no_retry", "Incomplete jobs", "none", run_checks.no_retry, Severity.WARNING),
     ]
     facts = situation.last_known(CONNECTION, ConnectionFacts)
+    if facts and run_checks.stamped_tables(situation, facts):
+        rules.append(
+            _Rule("load_finished", "Newest load", "finished", partial(run_checks.load_finished, situation))
+        )
+    # A check that the vendor cannot answer is left out. It would pass on nothing, or never pass.
+    rules = [rule for rule in rules if rule.id in connection.checks]
     if facts and any(warning.code in accepted for warning in facts.warnings or ()):
         judge = partial(_accepted_warnings, accepted)
         rules.append(
@@ -58,7 +66,12 @@ def _apply(rule: _Rule, situation: Situation, connection: ConnectionSpec) -> Che
     return situation.check(subject, ConnectionFacts, judge, rule.expected)
 
 
-def _state(field: str, value: str, expected: str, good: Mapping[str, str], bad: Mapping[str, str]) -> Finding:
+def _state(
+    field: str, value: str | None, expected: str, good: Mapping[str, str], bad: Mapping[str, str]
+) -> Finding:
+    if value is None:
+        reason = f"The connector's reply has no {field}."
+        return Finding(Status.UNKNOWN, expected, "not reported", reason, UNRECOGNISED)
     if value in good:
         return Finding(Status.PASS, expected, value, good[value])
     if value in bad:
@@ -103,6 +116,12 @@ def _schema_status(facts: ConnectionFacts, expected: str) -> Finding:
 def _enabled(facts: ConnectionFacts, expected: str) -> Finding:
     if facts.is_paused:
         return Finding(Status.FAIL, expected, "paused", "The connection is paused.", "paused")
+    if facts.status is not None:
+        bad = {
+            "deprecated": "The connection has been deleted.",
+            "locked": "The vendor has locked the connection, as it does for a payment problem.",
+        }
+        return _state("status", facts.status, expected, {"active": "The connection is enabled."}, bad)
     return Finding(Status.PASS, expected, "not paused", "The connection is enabled.")
 
 
@@ -140,8 +159,12 @@ def _accepted_warnings(accepted: Sequence[str], facts: ConnectionFacts, expected
 
 def _last_sync(now: datetime, facts: ConnectionFacts, expected: str) -> Finding:
     if facts.failed_at and facts.last_sync_failed:
-        reason = f"The newest sync failed at {words.moment(facts.failed_at)}."
-        observed = f"failed {words.ago(facts.failed_at, now)}"
+        ends = (
+            run.outcome for run in facts.runs if run.outcome in ("failed", "cancelled") and not run.clears
+        )
+        verb = "was cancelled" if next(ends, None) == "cancelled" else "failed"
+        reason = f"The newest sync {verb} at {words.moment(facts.failed_at)}."
+        observed = f"{verb} {words.ago(facts.failed_at, now)}"
         return Finding(Status.FAIL, expected, observed, reason, "failed", facts.failed_at)
     if facts.succeeded_at is None:
         return _never_synced(facts, expected)

@@ -21,7 +21,7 @@ from rescue_app.core.verdict import (
 )
 
 # Raise this whenever the same situation could be judged differently. Replay reports it.
-RULE_VERSION = 1
+RULE_VERSION = 2
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,8 @@ def sync_deadline(schedule: Schedule, succeeded: datetime, *, running: bool) -> 
             due = datetime.combine(due.date() + timedelta(days_off), time.min, UTC) + schedule.every
         return due + max(MIN_GRACE, schedule.every / 2)
     if schedule.kind == "cron" and schedule.cron:
-        runs = CronSim(schedule.cron, succeeded)
+        local = CronSim(schedule.cron, succeeded.astimezone(ZoneInfo(schedule.timezone)))
+        runs = (run.astimezone(UTC) for run in local if run.astimezone(UTC) > succeeded)
         due, second, third = next(runs), next(runs), next(runs)
         # An idle connection has missed its run after an hour; a running one may simply be long.
         return due + (max(MIN_GRACE, min(second - due, third - second) / 2) if running else MIN_GRACE)
@@ -63,5 +64,5 @@ def describe(schedule: Schedule) -> str:
         days = ", ".join(_WEEKDAYS[day] for day in schedule.weekdays)
         return f"every {words.duration(schedule.every)}" + (f" on {days}" if days else "")
     if schedule.kind == "cron":
-        return f"cron {schedule.cron} (UTC)"
+        return f"cron {schedule.cron} ({schedule.timezone})"
     return "manual" if schedule.kind == "manual" else "not recognised"

@@ -13,6 +13,19 @@ from rescue_app.core.actions import Action
 
 Operator = Literal["<", "<=", "==", "!=", ">=", ">"]
 Role = Literal["loaded_at", "event", "source"]
+# The checks of a vendor that reports a connection's whole state.
+STATE_CHECKS = (
+    "setup_state",
+    "enabled",
+    "tasks",
+    "last_sync",
+    "sync_age",
+    "sync_state",
+    "update_state",
+    "schema_status",
+    "initial_sync",
+    "warnings",
+)
 
 
 class Severity(StrEnum):
@@ -154,10 +167,13 @@ class ConnectionSpec:
     accept_warnings: tuple[str, ...] = ()
     actions: tuple[Action, ...] = ()  # what the vendor can do, allowed or not
     links: tuple[Link, ...] = ()
+    checks: tuple[str, ...] = STATE_CHECKS  # those that the vendor's replies can answer
+    name: str | None = None  # as the vendor spells it
+    route: str = "API"
 
     @property
     def vendor(self) -> str:
-        return self.kind.title()
+        return self.name or self.kind.title()
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,9 @@ class EvidenceView(PublicModel):
     update_state: str | None = _omitted_when_empty()
     succeeded_at: datetime | None = _omitted_when_empty()
     schedule: str | None = _omitted_when_empty()
+    connection_status: str | None = _omitted_when_empty()
+    rows_synced: int | None = _omitted_when_empty()
+    runs: tuple[str, ...] | None = _omitted_when_empty()  # newest first
     sql: tuple[str, ...] | None = _omitted_when_empty()
 
 

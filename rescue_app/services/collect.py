@@ -7,7 +7,8 @@ from rescue_app.core import future_rows
 from rescue_app.core.baselines.model import COMPARISON_OFF, Baselines
 from rescue_app.core.baselines.upkeep import selection_is_due
 from rescue_app.core.checks import Situation
-from rescue_app.core.evidence import CONNECTION, SELECTION, ConnectionFacts, Evidence, unavailable
+from rescue_app.core.connector_checks import connector_checks
+from rescue_app.core.evidence import CONNECTION, HISTORY, SELECTION, ConnectionFacts, Evidence, unavailable
 from rescue_app.core.judgement import judge
 from rescue_app.core.spec import ColumnProbe, PipelineSpec
 from rescue_app.core.table_checks import freshness_check
@@ -17,13 +18,14 @@ from rescue_app.services.configured_sources import Sources
 from rescue_app.services.fetching import Attempt, Gathering, Request
 from rescue_app.services.records import Records
 from rescue_app.services.sharing import Shared
-from rescue_app.sources import Clock
+from rescue_app.sources import Clock, SubjectError
 from rescue_app.telemetry import Telemetry
 
 # How long evidence that only informs the diagnosis may delay an answer, with and without trouble to explain.
 _CONTEXT_SECONDS, _IDLE_CONTEXT_SECONDS = 2.0, 0.3
 _SHORTEST_CACHE_READ_SECONDS, _LONGEST_CACHE_READ_SECONDS = 0.3, 2.0
 _BASELINE_SECONDS = 2.0
+_EXPLAINED_BY_HISTORY = ("last_sync", "sync_age", "update_state")
 
 
 @dataclass(frozen=True)
@@ -102,17 +104,27 @@ class Collector:
         connection, facts = situation.spec.connection, situation.live(CONNECTION, ConnectionFacts)
         if connection is None or facts is None:
             return []
-        wanted = [self.sources.selection(connection)] if stale else []
+        wanted = (
+            [self.sources.selection(connection)]
+            if stale and self.sources.offers(connection, SELECTION)
+            else []
+        )
         if facts.is_failing and self.sources.can_list(connection.connector):
             wanted.append(
                 replace(self.sources.peers(connection, facts), ready=self.shared.peers(connection, facts))
             )
+        if self.sources.offers(connection, HISTORY) and any(
+            check.failed and check.id in _EXPLAINED_BY_HISTORY for check in connector_checks(situation)
+        ):
+            wanted.append(self.sources.history(connection, facts))
         return [request for request in wanted if request.ready or self.shared.may_spend(connection)]
 
     def _routine(self, situation: Situation) -> list[Request]:
         """The table selection of a Healthy pipeline, so that a later change to it can be seen."""
         connection = situation.spec.connection
-        if connection and situation.spec.tables and selection_is_due(situation):
+        if connection is None or not self.sources.offers(connection, SELECTION):
+            return []
+        if situation.spec.tables and selection_is_due(situation):
             healthy = judge(situation).verdict is Verdict.HEALTHY
             return (
                 [self.sources.selection(connection)] if healthy and self.shared.may_spend(connection) else []
@@ -123,12 +135,7 @@ class Collector:
         keys = [attempt.request.cache_key for attempt in failed if attempt.request.cache_key]
         patience = min(max(seconds_left, _SHORTEST_CACHE_READ_SECONDS), _LONGEST_CACHE_READ_SECONDS)
         cache = self.records.cached(keys, patience) if keys else {}
-        return {
-            attempt.request.key: known.as_cached(attempt.failure)
-            if (known := cache.get(attempt.request.cache_key or ""))
-            else unavailable(attempt.request.lane.kind, attempt.failure)
-            for attempt in failed
-        }
+        return {each.request.key: _stand_in(each, cache.get(each.request.cache_key or "")) for each in failed}
 
     def _trace(self, attempts: Mapping[str, Attempt]) -> None:
         by_source: dict[tuple[str, str], list[Attempt]] = {}
@@ -148,6 +155,12 @@ class Collector:
 
 def _live(attempts: Mapping[str, Attempt]) -> dict[str, Evidence]:
     return {key: attempt.evidence for key, attempt in attempts.items() if attempt.evidence}
+
+
+def _stand_in(attempt: Attempt, known: Evidence | None) -> Evidence:
+    reason = attempt.failure
+    evidence = known.as_cached(reason) if known else unavailable(attempt.request.lane.kind, reason)
+    return replace(evidence, source_answered=isinstance(attempt.error, SubjectError))
 
 
 def _sighting_key(request: Request) -> str:

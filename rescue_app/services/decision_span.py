@@ -47,7 +47,7 @@ def decision_attributes(answer: Answer) -> dict[str, bool | int | float | str]:
         "spec.version": answer.spec_version,
         "false_green.detected": is_false_green(answer),
     }
-    if lead.key == CONNECTION:
+    if lead.key == CONNECTION and answer.timeline[0].tool.startswith("Fivetran "):
         attributes["fivetran.mcp_ok"] = lead.mode == "mcp_live"
         attributes["fivetran.setup_state"] = lead.setup_state or "unknown"
         attributes["fivetran.update_state"] = lead.update_state or "unknown"

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from rescue_app.core import schedules, words
+from rescue_app.core import runs, schedules, words
 from rescue_app.core.checks import Check, Situation
 from rescue_app.core.evidence import (
     CONNECTION,
+    HISTORY,
     PEERS,
     SELECTION,
     WAREHOUSE,
     ColumnFacts,
     ConnectionFacts,
     Evidence,
+    HistoryFacts,
     Mode,
     PeerFacts,
     QueryFacts,
@@ -20,6 +22,12 @@ from rescue_app.core.evidence import (
     unavailable,
 )
 from rescue_app.services.answer import EvidenceView, TimelineEntry
+
+_CONTEXT_STEPS = {
+    SELECTION: "Read the table selection",
+    HISTORY: "Read the sync history",
+    PEERS: "Compare with other connections",
+}
 
 
 def timeline(situation: Situation, checks: Sequence[Check]) -> tuple[TimelineEntry, ...]:
@@ -34,7 +42,9 @@ def timeline(situation: Situation, checks: Sequence[Check]) -> tuple[TimelineEnt
 def _steps(situation: Situation) -> Iterator[tuple[str, str, str]]:
     spec = situation.spec
     if spec.connection:
-        yield CONNECTION, f"Check {spec.connection.vendor} connection", f"{spec.connection.vendor} API"
+        vendor, found = spec.connection.vendor, situation.evidence.get(CONNECTION)
+        route = "MCP" if found and found.mode is Mode.MCP_LIVE else spec.connection.route
+        yield CONNECTION, f"Check {vendor} connection", f"{vendor} {route}"
     for table in spec.tables:
         tool = f"Warehouse {table.freshness.probe.warehouse}"
         yield table.freshness.probe.key, f"Check freshness of {table.name}", tool
@@ -48,9 +58,9 @@ def _steps(situation: Situation) -> Iterator[tuple[str, str, str]]:
                 f"Read source table {table.source.table}",
                 f"Warehouse {table.source.warehouse}",
             )
-    for key, step in ((SELECTION, "Read the table selection"), (PEERS, "Compare with other connections")):
+    for key, step in _CONTEXT_STEPS.items():
         if spec.connection and key in situation.evidence:
-            yield key, step, f"{spec.connection.vendor} API"
+            yield key, step, f"{spec.connection.vendor} {spec.connection.route}"
 
 
 def _entry(situation: Situation, key: str, step: str, tool: str, checks: Sequence[Check]) -> TimelineEntry:
@@ -60,7 +70,7 @@ def _entry(situation: Situation, key: str, step: str, tool: str, checks: Sequenc
     status: Literal["success", "failed", "fallback", "error"]
     if evidence.is_live:
         status = "success" if all(check.passed for check in deciding) else "failed"
-        summary = _live_summary(evidence, deciding)
+        summary = _live_summary(evidence, deciding) + (f" {evidence.detour}" if evidence.detour else "")
     elif evidence.mode is Mode.CACHED and evidence.observed_at:
         age = words.ago(evidence.observed_at, situation.now)
         status, summary = "fallback", f"No live answer. Showing what was last known, fetched {age}."
@@ -89,8 +99,20 @@ def _live_summary(evidence: Evidence, checks: Sequence[Check]) -> str:
             return f"{words.count(len(peers), 'peer')} on this destination or service; {failing} failing."
         case SelectionFacts(enabled=enabled):
             return f"{sum(enabled.values())} of {words.count(len(enabled), 'table')} enabled."
-        case ConnectionFacts() if all(check.passed for check in checks):
-            return "The connection is set up, on schedule, and its last sync succeeded."
+        case HistoryFacts(runs=recent):
+            failed = sum(run.outcome == "failed" for run in recent)
+            longest = runs.longest_success(recent)
+            took = f" Those that succeeded took at most {words.duration(longest)}." if longest else ""
+            return f"{words.count(len(recent), 'recent sync')}; {failed} failed.{took}"
+        case ConnectionFacts() as facts if all(check.passed for check in checks):
+            if facts.setup_state:
+                return "The connection is set up, on schedule, and its last sync succeeded."
+            # Only what this vendor reports.
+            said = [check.reason for check in checks if check.id in ("enabled", "last_sync")]
+            said = said or [
+                f"The newest recorded load {check.observed}." for check in checks if check.id == "sync_age"
+            ]
+            return " ".join([*said, facts.rows.sentence] if facts.rows else said)
     return next((check for check in checks if not check.passed), checks[0]).reason
 
 
@@ -103,7 +125,12 @@ def _details(evidence: Evidence) -> dict[str, Any]:
                 "update_state": facts.update_state,
                 "succeeded_at": facts.succeeded_at,
                 "schedule": schedules.describe(facts.schedule),
+                "connection_status": facts.status,
+                "rows_synced": facts.rows.last if facts.rows else None,
+                "runs": tuple(run.line for run in facts.runs) or None,
             }
+        case HistoryFacts():
+            return {"runs": tuple(run.line for run in facts.runs) or None}
         case ColumnFacts() | QueryFacts():
             return {"sql": facts.sql}
     return {}

@@ -58,6 +58,7 @@ class FakeFivetran(LoopbackServer):
         super().__init__()
         self.connections = {"calm_otter": payload()}
         self.tables = None  # {name: enabled}, once there is a schema
+        self.syncs = None  # the sync history, where the plan has one
         self.fault = None  # answers every request while set
         self.next_faults = []  # each answers one request for a connection's details
         self.on_action = answer(200, {"code": "Success"})  # answers every write
@@ -102,5 +103,7 @@ class FakeFivetran(LoopbackServer):
                 }
                 schema = {"enabled": True, "name_in_destination": "shop_db", "tables": tables}
                 http.reply(200, success({"schemas": {"public": schema}}))
+            case [_, "sync-history"] if self.syncs is not None:
+                http.reply(200, success({"items": self.syncs}))
             case _:
                 http.reply(404, {"code": "NotFound_Connection", "message": "Not found"})

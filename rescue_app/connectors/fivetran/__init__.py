@@ -1,23 +1,53 @@
-"""Fivetran, over its REST API."""
+"""Fivetran, over its MCP server and its REST API."""
 
+import base64
+import logging
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from typing import ClassVar
 from urllib.parse import quote
 
 from pydantic import Field, SecretStr
 
-from rescue_app.connectors.base import Connector, ConnectorSettings, Hold
-from rescue_app.connectors.fivetran import replies
-from rescue_app.connectors.fivetran.rest import PLAIN_JSON, RestClient, basic_token
+from rescue_app.connectors.base import Connector, ConnectorSettings, Discovered, Toolkit
+from rescue_app.connectors.fivetran import mcp, replies, webhooks
+from rescue_app.connectors.fivetran.mcp import McpSettings
+from rescue_app.connectors.rest import PLAIN_JSON, Api, RestClient
 from rescue_app.core.actions import Action, Receipt
-from rescue_app.core.evidence import AccountFacts, ConnectionFacts, Evidence, Mode
-from rescue_app.core.spec import Link
+from rescue_app.core.evidence import (
+    HISTORY,
+    SELECTION,
+    AccountFacts,
+    ConnectionFacts,
+    Evidence,
+    HistoryFacts,
+    Mode,
+)
+from rescue_app.core.runs import KEPT_RUNS, Run
+from rescue_app.core.spec import STATE_CHECKS, Link
 from rescue_app.outbound import ApiUrl
-from rescue_app.redaction import Redactor
-from rescue_app.sources import Clock, Deadline, SourceError
+from rescue_app.sources import Deadline, SourceError
 
 KIND = "fivetran"
 _PAGE_SIZE = 1000
 _MAX_PAGES = 10
+_LONGEST_MCP_SECONDS = 10
+_LONGEST_HISTORY = timedelta(days=7, minutes=-1)  # the API allows seven days
+_API = Api(
+    replies.VENDOR,
+    {
+        401: "Check api_key and api_secret; making a new key disables the old one.",
+        402: "Check the account's plan and billing.",
+        403: "Give the key read access to this connection.",
+        404: "Check the connection id and base_url, and that the key can see the connection.",
+        429: "The account's API quota, shared with your other tools, is used up.",
+    },
+    replies.error_message,
+    # With no version named, the one served can depend on the account's age.
+    accept="application/json;version=2",
+)
+_NO_HISTORY = "The sync history may not be open to this key or plan. The verdict does not rest on it."
+_HISTORY_API = Api(_API.vendor, {**_API.advice, 403: _NO_HISTORY, 404: _NO_HISTORY}, _API.error_message)
 # `force` would stop a running sync, and the trust_ options would approve whatever certificate is shown.
 _REQUESTS: dict[Action, tuple[str, str, dict[str, bool]]] = {
     Action.SYNC: ("POST", "/sync", {"force": False}),
@@ -25,15 +55,23 @@ _REQUESTS: dict[Action, tuple[str, str, dict[str, bool]]] = {
     Action.RESUME: ("PATCH", "", {"paused": False, "run_setup_tests": False}),
 }
 
+log = logging.getLogger(__name__)
+
 
 class FivetranSettings(ConnectorSettings):
     api_key: SecretStr = Field(min_length=1)
     api_secret: SecretStr = Field(min_length=1)
+    webhook_secret: SecretStr | None = Field(None, min_length=1)
     base_url: ApiUrl = "https://api.fivetran.com/v1"
+    mcp: McpSettings | None = None
 
+    vendor: ClassVar[str] = replies.VENDOR
     load_column: ClassVar[str] = "_fivetran_synced"
+    checks: ClassVar[tuple[str, ...]] = STATE_CHECKS
+    context: ClassVar[tuple[str, ...]] = (SELECTION, HISTORY)
     can_do: ClassVar[tuple[Action, ...]] = tuple(_REQUESTS)
     can_list: ClassVar[bool] = True
+    credentials: ClassVar[tuple[str, ...]] = ("api_key", "api_secret")
 
     @classmethod
     def links(cls, connection_id: str) -> tuple[Link, ...]:
@@ -49,43 +87,136 @@ class FivetranSettings(ConnectorSettings):
     @property
     def secrets(self) -> list[str]:
         key, secret = self.api_key.get_secret_value(), self.api_secret.get_secret_value()
-        return [key, secret, basic_token(key, secret)]
+        signing = [self.webhook_secret.get_secret_value()] if self.webhook_secret else []
+        return [key, secret, _basic_token(key, secret), *signing]
 
-    def connect(self, hold: Hold, redact: Redactor, clock: Clock) -> Connector:
-        token = basic_token(self.api_key.get_secret_value(), self.api_secret.get_secret_value())
-        return Fivetran(RestClient(self.base_url, token, hold, redact, clock), redact)
+    def has_signed(self, body: bytes, header: Callable[[str], str | None]) -> bool:
+        secret, signature = self.webhook_secret, header(webhooks.SIGNATURE_HEADER)
+        return bool(secret and signature and webhooks.is_signed(body, signature, secret.get_secret_value()))
+
+    def connection_in_webhook(self, body: bytes) -> str | None:
+        return webhooks.connection_in(body)
+
+    def connect(self, tools: Toolkit) -> Connector:
+        return Fivetran(self, tools)
 
 
-class Fivetran:
-    def __init__(self, rest: RestClient, redact: Redactor) -> None:
-        self._rest, self._redact = rest, redact
+class Fivetran(Connector):
+    def __init__(self, settings: FivetranSettings, tools: Toolkit) -> None:
+        key, secret = settings.api_key.get_secret_value(), settings.api_secret.get_secret_value()
+        self._login = f"Basic {_basic_token(key, secret)}"
+        self._rest = RestClient(_API, settings.base_url, tools)
+        self._history = RestClient(_HISTORY_API, settings.base_url, tools)
+        self._mcp = mcp.server_for(settings.mcp, key, secret, tools.redact) if settings.mcp else None
+        self._redact, self._clock = tools.redact, tools.clock
+        self._logged_detour: str | None = None
 
     def connection(self, connection_id: str, deadline: Deadline) -> Evidence:
-        asked_at, body = self._rest.get(_path(connection_id), deadline)
-        return Evidence(KIND, Mode.LIVE, asked_at, replies.connection(body, connection_id, self._redact))
+        detour = None
+        if self._mcp:
+            self._rest.wait_out_hold(deadline)  # both routes spend one quota
+            asked_at = self._clock()
+            share = deadline.within(min(deadline.remaining / 2, _LONGEST_MCP_SECONDS))
+            try:
+                body = mcp.connection_details(self._mcp, connection_id, share, self._redact)
+                facts = replies.connection(body, connection_id, self._redact)
+            except SourceError as error:
+                detour = f"The MCP route failed: {error}"
+            else:
+                self._logged_detour = None
+                return Evidence(KIND, Mode.MCP_LIVE, asked_at, facts)
+        try:
+            asked_at, body = self._rest.read(_path(connection_id), self._login, deadline)
+            facts = replies.connection(body, connection_id, self._redact)
+        except SourceError as error:
+            raise type(error)(f"{error} {detour}" if detour else str(error)) from None
+        if detour and detour != self._logged_detour:
+            self._logged_detour = detour
+            log.warning("%s Fivetran's REST API answered instead.", detour)
+        return Evidence(KIND, Mode.LIVE, asked_at, facts, detour=detour)
 
     def selection(self, connection_id: str, deadline: Deadline) -> Evidence:
-        asked_at, body = self._rest.get(f"{_path(connection_id)}/schemas", deadline, accept=PLAIN_JSON)
+        path = f"{_path(connection_id)}/schemas"
+        asked_at, body = self._rest.read(path, self._login, deadline, accept=PLAIN_JSON)
         return Evidence(KIND, Mode.LIVE, asked_at, replies.selection(body, self._redact))
 
-    def listing(self, deadline: Deadline) -> Evidence:
-        query, times = {"limit": str(_PAGE_SIZE)}, []
-        listed: dict[str, ConnectionFacts] = {}
+    def history(self, connection: ConnectionFacts, deadline: Deadline) -> Evidence:
+        now = self._clock()
+        # Far enough before the last success to see how long syncs usually take.
+        before = (connection.schedule.every or timedelta(days=1)) * KEPT_RUNS
+        start = max(min(connection.succeeded_at or now, now) - before, now - _LONGEST_HISTORY)
+        # With a bound left out, the window would be one hour.
+        query = {"start_time": _iso(start), "end_time": _iso(now), "limit": str(_PAGE_SIZE)}
+        runs: list[Run] = []
         for _ in range(_MAX_PAGES):
-            asked_at, body = self._rest.get("/connections", deadline, query=query)
-            times.append(asked_at)
-            page, cursor = replies.page(body, self._redact)
-            listed |= page
+            path = f"{_path(connection.id)}/sync-history"
+            _, body = self._history.read(path, self._login, deadline, query=query)
+            page, cursor = replies.history(body, self._redact)
+            runs += page
             if not cursor:
-                return Evidence(KIND, Mode.LIVE, times[0], AccountFacts(listed))
+                runs.sort(key=lambda run: run.started_at, reverse=True)  # no order is promised
+                return Evidence(KIND, Mode.LIVE, now, HistoryFacts(tuple(runs[:KEPT_RUNS])))
             query["cursor"] = cursor
-        raise SourceError(f"Fivetran lists more than {_MAX_PAGES * _PAGE_SIZE:,} connections.")
+        raise SourceError(f"Fivetran's sync history has more than {_MAX_PAGES} pages.")
+
+    def listing(self, deadline: Deadline) -> Evidence:
+        times = []
+        listed: dict[str, ConnectionFacts] = {}
+        for asked_at, page in self._pages(lambda: deadline, _MAX_PAGES):
+            times.append(asked_at)
+            listed |= page.connections
+        return Evidence(KIND, Mode.LIVE, times[0], AccountFacts(listed))
+
+    def discover(self, per_call: timedelta) -> Iterator[Discovered]:
+        for _, page in self._pages(lambda: Deadline.after(per_call), _MAX_PAGES * 100):
+            for facts in page.connections.values():
+                name = facts.schema or facts.id
+                left_out = "its setup was never finished" if facts.setup_state == "incomplete" else None
+                yield Discovered(
+                    facts.id,
+                    name,
+                    facts.schedule,
+                    left_out="it is paused" if facts.is_paused else left_out,
+                    tables=(name,) if "." in name else (),  # a connection to one file or sheet
+                    has_selection=True,
+                )
+            for name in page.unreadable:
+                yield Discovered(name, name, replies.UNKNOWN_SCHEDULE, "its entry could not be read")
 
     def act(self, action: Action, connection_id: str, deadline: Deadline) -> Receipt:
         method, suffix, body = _REQUESTS[action]
-        reply = self._rest.change(method, _path(connection_id) + suffix, body, deadline)
+        reply = self._rest.change(method, _path(connection_id) + suffix, self._login, body, deadline)
         return reply if isinstance(reply, Receipt) else replies.receipt(reply, action, self._redact)
+
+    def warm_up(self, allowed: timedelta) -> None:
+        if self._mcp:
+            self._mcp.warm_up(allowed)
+
+    def close(self) -> None:
+        if self._mcp:
+            self._mcp.close()
+
+    def _pages(self, deadline: Callable[[], Deadline], most: int) -> Iterator[tuple[datetime, replies.Page]]:
+        query = {"limit": str(_PAGE_SIZE)}
+        for _ in range(most):
+            asked_at, body = self._rest.read("/connections", self._login, deadline(), query=query)
+            page = replies.page(body, self._redact)
+            yield asked_at, page
+            if not page.cursor:
+                return
+            if page.cursor == query.get("cursor"):
+                break
+            query["cursor"] = page.cursor
+        raise SourceError(f"Fivetran's list of connections does not end within {most:,} pages.")
+
+
+def _basic_token(key: str, secret: str) -> str:
+    return base64.b64encode(f"{key}:{secret}".encode()).decode()
 
 
 def _path(connection_id: str) -> str:
     return f"/connections/{quote(connection_id, safe='')}"
+
+
+def _iso(when: datetime) -> str:
+    return f"{when:%Y-%m-%dT%H:%M:%SZ}"

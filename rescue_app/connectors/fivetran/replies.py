@@ -1,58 +1,63 @@
 """Fivetran's JSON, reduced to the fields we allow. Nothing else, `config` least of all, gets past here."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError
 
+from rescue_app.connectors import parsing
+from rescue_app.connectors.parsing import Model, Time, about_another, parse
 from rescue_app.core.actions import Action, Delivery, Receipt
 from rescue_app.core.evidence import Alert, ConnectionFacts, Schedule, SelectionFacts
+from rescue_app.core.runs import Run, RunOutcome
 from rescue_app.core.schedules import is_cron
 from rescue_app.redaction import Redactor
-from rescue_app.sources import SourceError
 
+VENDOR = "Fivetran"
 _DAYS = ("MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY")
 _MINUTES_A_DAY = 1440
-_UNKNOWN = Schedule("unknown")
+UNKNOWN_SCHEDULE = Schedule("unknown")
+_OUTCOMES: dict[str, RunOutcome] = {
+    "COMPLETED": "succeeded",
+    "FAILURE": "failed",
+    "CANCELED": "cancelled",
+    "PAUSED": "cancelled",
+    "RESCHEDULED": "postponed",
+}
 
 
-def _plausible(when: datetime) -> datetime:
-    if not 1900 < when.year < 3000:
-        raise ValueError("is not a plausible time")
-    return when.astimezone(UTC)
+@dataclass(frozen=True)
+class Page:
+    connections: dict[str, ConnectionFacts]
+    unreadable: list[str]
+    cursor: str | None
 
 
-_Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
-
-
-class _Model(BaseModel):
-    # Strict, so that "false" is not a boolean and 0 is not a time.
-    model_config = ConfigDict(strict=True)
-
-
-class _Alert(_Model):
+class _Alert(Model):
     code: str | None = None
     message: str | None = None
 
 
-class _Status(_Model):
+class _Status(Model):
     setup_state: str
     sync_state: str
     update_state: str
     is_historical_sync: bool
     schema_status: str | None = None
-    rescheduled_for: _Time | None = None
+    rescheduled_for: Time | None = None
     tasks: list[_Alert] | None = None
     warnings: list[_Alert] | None = None
 
 
-class _Connection(_Model):
+class _Connection(Model):
     id: str
     paused: bool
     status: _Status
-    succeeded_at: _Time | None = None
-    failed_at: _Time | None = None
+    succeeded_at: Time | None = None
+    failed_at: Time | None = None
     service: str | None = None
     schema_name: str | None = Field(None, alias="schema")
     group_id: str | None = None
@@ -63,13 +68,25 @@ class _Connection(_Model):
     schedule: JsonValue = None
 
 
-class _Page(_Model):
+class _Page(Model):
     # One odd connection must not blind us to the rest.
     items: list[Annotated[_Connection | JsonValue, Field(union_mode="left_to_right")]]
     next_cursor: str | None = None
 
 
-class _Table(_Model):
+class _Sync(Model):
+    start: Time
+    end: Time | None = None
+    status: str | None = None
+    reason: str | None = None
+
+
+class _Syncs(Model):
+    items: list[_Sync]
+    next_cursor: str | None = None
+
+
+class _Table(Model):
     enabled: bool
     name_in_destination: str | None = None
 
@@ -78,55 +95,71 @@ class _Schema(_Table):
     tables: dict[str, _Table] = {}
 
 
-class _Schemas(_Model):
+class _Schemas(Model):
     schemas: dict[str, _Schema]
 
 
-class _SetupTest(_Model):
+class _SetupTest(Model):
     title: str
     status: str
     message: str | None = None
 
 
-class _Changed(_Model):
+class _Changed(Model):
     setup_tests: list[_SetupTest] | None = None
 
 
-class _Acknowledged(_Model):
+class _Acknowledged(Model):
     code: Literal["Success"]
     data: _Changed | None = None
 
 
-Data = TypeVar("Data", bound=_Model)
+Data = TypeVar("Data", bound=Model)
 
 
-class _Success(_Model, Generic[Data]):
+class _Success(Model, Generic[Data]):
     code: Literal["Success"]
     data: Data
 
 
-class _Failure(_Model):
+class _Failure(Model):
     message: str
 
 
 def connection(body: bytes, connection_id: str, redact: Redactor) -> ConnectionFacts:
     data = _parse(_Success[_Connection], body)
     if data.id != connection_id:
-        raise SourceError(
-            f"Fivetran answered about connection {redact.line(data.id, 80)}, not {connection_id}."
-        )
+        raise about_another(VENDOR, data.id, connection_id, redact)
     return _facts(data, data.id, redact)
 
 
-def page(body: bytes, redact: Redactor) -> tuple[dict[str, ConnectionFacts], str | None]:
+def page(body: bytes, redact: Redactor) -> Page:
     data = _parse(_Success[_Page], body)
     items = (item for item in data.items if isinstance(item, _Connection))
-    return {item.id: _facts(item, redact.name(item.id, 100), redact) for item in items}, data.next_cursor
+    return Page(
+        {item.id: _facts(item, redact.name(item.id, 100), redact) for item in items},
+        [redact.name(str(item.get("id")), 100) for item in data.items if isinstance(item, dict)],
+        data.next_cursor,
+    )
+
+
+def history(body: bytes, redact: Redactor) -> tuple[list[Run], str | None]:
+    data = _parse(_Success[_Syncs], body)
+    runs = [
+        Run(
+            _OUTCOMES.get(sync.status or "", "unknown" if sync.end else "running"),
+            sync.start,
+            sync.end,
+            reason=redact.line(sync.reason) if sync.reason else None,
+        )
+        for sync in data.items
+    ]
+    return runs, data.next_cursor
 
 
 def selection(body: bytes, redact: Redactor) -> SelectionFacts:
     enabled = {}
-    for schema_name, schema in _parse(_Success[_Schemas], body).schemas.items():
+    for schema_name, schema in _parse(_Success[_Schemas], body, depth=2).schemas.items():
         for table_name, table in schema.tables.items():
             name = f"{schema.name_in_destination or schema_name}.{table.name_in_destination or table_name}"
             enabled[redact.name(name, 300).lower()] = schema.enabled and table.enabled
@@ -155,26 +188,12 @@ def error_message(body: bytes) -> str:
         return ""
 
 
-def _parse(envelope: type[_Success[Data]], body: bytes) -> Data:
-    try:
-        return envelope.model_validate_json(body).data
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-    if first["type"] == "json_invalid":
-        raise SourceError("Fivetran's reply is not JSON. Check base_url, and any proxy in between.")
-    # Map keys are the vendor's text, so only the path's first steps, which are ours, are named.
-    field = (
-        ".".join(str(step) for step in first["loc"][: 2 if "schemas" in first["loc"] else 3]) or "the body"
-    )
-    problem = "is missing" if first["type"] == "missing" else "has an unexpected value"
-    raise SourceError(f"Fivetran's reply is not a well-formed success: {field} {problem}.")
+def _parse(envelope: type[_Success[Data]], body: bytes, depth: int = 3) -> Data:
+    return parse(envelope, body, VENDOR, depth=depth).data
 
 
 def _facts(data: _Connection, connection_id: str, redact: Redactor) -> ConnectionFacts:
-    def word(text: str) -> str:
-        clean = redact.name(text, 80)
-        # Tidying must not turn a value we do not know, such as " connected", into a good one.
-        return clean if clean == text else f"'{clean}'"
+    word = partial(parsing.word, redact=redact)
 
     def optional(text: str | None) -> str | None:
         return None if text is None else word(text)
@@ -210,17 +229,17 @@ def _schedule(data: _Connection) -> Schedule:
     if data.schedule_type == "manual":
         return Schedule("manual")
     if data.schedule_type != "auto":
-        return _UNKNOWN
+        return UNKNOWN_SCHEDULE
     if data.schedule is None:
         daily = data.sync_frequency == _MINUTES_A_DAY and data.daily_sync_time
         return _time_of_day(data.daily_sync_time, ()) if daily else _interval(data.sync_frequency, ())
 
     # `schedule` overrides sync_frequency.
     if not isinstance(data.schedule, dict):
-        return _UNKNOWN
+        return UNKNOWN_SCHEDULE
     names = data.schedule.get("days_of_week") or []
     if not isinstance(names, list) or any(name not in _DAYS for name in names):
-        return _UNKNOWN
+        return UNKNOWN_SCHEDULE
     weekdays = tuple(number for number, name in enumerate(_DAYS) if name in names)
     match data.schedule:
         case {"schedule_type": "MANUAL"}:
@@ -231,18 +250,18 @@ def _schedule(data: _Connection) -> Schedule:
             return _time_of_day(clock, weekdays)
         case {"schedule_type": "CRON", "cron": str(cron)} if len(cron) < 200 and is_cron(cron):
             return Schedule("cron", cron=" ".join(cron.split()))
-    return _UNKNOWN
+    return UNKNOWN_SCHEDULE
 
 
 def _interval(minutes: JsonValue, weekdays: tuple[int, ...]) -> Schedule:
     if type(minutes) is not int or not 0 < minutes <= _MINUTES_A_DAY:
-        return _UNKNOWN
+        return UNKNOWN_SCHEDULE
     return Schedule("interval", timedelta(minutes=minutes), weekdays)
 
 
 def _time_of_day(clock: JsonValue, weekdays: tuple[int, ...]) -> Schedule:
     found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", str(clock))
     if not found:
-        return _UNKNOWN
+        return UNKNOWN_SCHEDULE
     days = ",".join(_DAYS[day][:3] for day in weekdays) or "*"
     return Schedule("cron", cron=f"{int(found[2])} {int(found[1])} * * {days}")

@@ -1,13 +1,15 @@
 """Why a connection is not cleared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from rescue_app.core import words
 from rescue_app.core.checks import NOT_LIVE, UNRECOGNISED, Check, Situation
+from rescue_app.core.diagnosis import history
 from rescue_app.core.diagnosis.catalogue import Certainty, Stage
 from rescue_app.core.diagnosis.notes import Notes
 from rescue_app.core.evidence import CONNECTION, PEERS, ConnectionFacts, PeerFacts
+from rescue_app.core.runs import Run
 
 # Causes that one check confirms by failing, and rules out by passing.
 _SHOWN_BY = {
@@ -29,26 +31,52 @@ def diagnose_connector(situation: Situation, checks: Mapping[str, Check], notes:
     if facts is None:
         return
 
+    _states(facts, checks, notes)
+    recent, last_sync = history.recent_runs(situation, facts), checks.get("last_sync")
+    if last_sync and last_sync.code == "failed":
+        summary = last_sync.reason + history.about_failure(recent)
+        notes.suspect("sync_failed", Certainty.CONFIRMED, Stage.CONNECTOR, summary, last_sync)
+    elif last_sync and last_sync.passed:
+        notes.rule_out("sync_failed", last_sync.reason)
+    history.doubts(checks, notes)
+    if (warnings := checks.get("warnings")) and warnings.failed:
+        notes.suspect("data_quality", Certainty.CONFIRMED, Stage.CONNECTOR, warnings.reason, warnings)
+    set_up = all(checks[name].passed for name in ("setup_state", "enabled") if name in checks)
+    if "sync_state" not in checks:
+        _silent_loader(checks["sync_age"], notes)
+    elif set_up and not _failed(checks, "schema_status"):
+        _timing(facts, checks, recent, situation.now, notes)
+    _peers(facts, situation.live(PEERS, PeerFacts), checks, notes)
+
+
+def _failed(checks: Mapping[str, Check], *ids: str) -> list[Check]:
+    """A vendor has only the checks that its replies can answer."""
+    return [checks[name] for name in ids if name in checks and checks[name].failed]
+
+
+def _states(facts: ConnectionFacts, checks: Mapping[str, Check], notes: Notes) -> None:
     for cause, ids in _SHOWN_BY.items():
-        related = [checks[check_id] for check_id in ids]
-        if failed := [check for check in related if check.failed]:
+        related = [checks[check_id] for check_id in ids if check_id in checks]
+        if failed := _failed(checks, *ids):
             summary = " ".join(check.reason for check in failed)
-            if cause == "paused" and facts.last_sync_failed:
+            if cause == "paused" and not facts.is_paused:
+                cause = "connection_broken"  # locked or deleted: nobody can simply resume it
+            elif cause == "paused" and facts.last_sync_failed:
                 summary += " Its last sync failed, so the pause may have been automatic."
             notes.suspect(cause, Certainty.CONFIRMED, Stage.CONNECTOR, summary, *failed)
-        elif all(check.passed for check in related):
+        elif related and all(check.passed for check in related):
             notes.rule_out(cause, " ".join(check.reason for check in related))
 
-    last_sync = checks["last_sync"]
-    if last_sync.code == "failed":
-        notes.suspect("sync_failed", Certainty.CONFIRMED, Stage.CONNECTOR, last_sync.reason, last_sync)
-    elif last_sync.passed:
-        notes.rule_out("sync_failed", last_sync.reason)
-    if (warnings := checks["warnings"]).failed:
-        notes.suspect("data_quality", Certainty.CONFIRMED, Stage.CONNECTOR, warnings.reason, warnings)
-    if not facts.is_paused and checks["setup_state"].passed and not checks["schema_status"].failed:
-        _timing(facts, checks, situation.now, notes)
-    _peers(facts, situation.live(PEERS, PeerFacts), checks, notes)
+
+def _silent_loader(age: Check, notes: Notes) -> None:
+    """A loader that records only finished loads cannot say why there is none."""
+    if age.failed:
+        for cause, why in (
+            ("sync_failed", "A run that fails leaves no record."),
+            ("never_triggered", "Its scheduler may not have started a run."),
+            ("quiet_source", "A run that finds nothing new may leave no record."),
+        ):
+            notes.suspect(cause, Certainty.POSSIBLE, Stage.CONNECTOR, f"{age.reason} {why}", age)
 
 
 def _last_known(situation: Situation) -> str:
@@ -57,12 +85,17 @@ def _last_known(situation: Situation) -> str:
     if facts is None or fetched is None or not situation.refusal(CONNECTION):
         return ""
     state = f"{facts.setup_state} and {facts.update_state}"
+    if facts.setup_state is None:
+        success = f"a success at {words.moment(facts.succeeded_at)}" if facts.succeeded_at else "no success"
+        state = f"{facts.status}, with {success}" if facts.status else success
     return f" Last known, {words.ago(fetched, situation.now)}: {state}. That does not tell us about now."
 
 
-def _timing(facts: ConnectionFacts, checks: Mapping[str, Check], now: datetime, notes: Notes) -> None:
+def _timing(
+    facts: ConnectionFacts, checks: Mapping[str, Check], recent: Sequence[Run], now: datetime, notes: Notes
+) -> None:
     """Why a connection that could sync has not."""
-    state, age, update = checks["sync_state"], checks["sync_age"], checks["update_state"]
+    state, age, update = checks["sync_state"], checks["sync_age"], checks.get("update_state")
     stalled = "hung_sync" if facts.sync_state == "syncing" else "never_triggered"
     if facts.sync_state == "rescheduled":
         if facts.rescheduled_for is None or facts.rescheduled_for > now:
@@ -73,7 +106,7 @@ def _timing(facts: ConnectionFacts, checks: Mapping[str, Check], now: datetime, 
             summary = f"{state.reason} That time has passed, and nothing has started it."
             notes.suspect("never_triggered", certainty, Stage.CONNECTOR, summary, state)
     elif facts.historical:
-        load = checks["initial_sync"]
+        load = checks.get("initial_sync", age)
         certainty = Certainty.CONFIRMED if facts.sync_state == "syncing" else Certainty.LIKELY
         notes.suspect("initial_sync", certainty, Stage.CONNECTOR, load.reason, load)
         if age.failed and not facts.last_sync_failed:
@@ -81,10 +114,10 @@ def _timing(facts: ConnectionFacts, checks: Mapping[str, Check], now: datetime, 
     elif facts.last_sync_failed or not state.passed:
         return
     elif age.failed:
-        # The connector does not say when a running sync began, so a hang is an inference.
-        certainty = Certainty.LIKELY if stalled == "hung_sync" else Certainty.CONFIRMED
-        notes.suspect(stalled, certainty, Stage.CONNECTOR, f"{age.reason} {state.reason}", age, state)
-    elif update.failed:
+        hung = stalled == "hung_sync"
+        certainty, detail = history.about_hang(recent, now) if hung else history.about_idleness(recent)
+        notes.suspect(stalled, certainty, Stage.CONNECTOR, f"{age.reason} {state.reason}{detail}", age, state)
+    elif update and update.failed:
         notes.suspect(stalled, Certainty.POSSIBLE, Stage.CONNECTOR, update.reason, update)
     elif age.passed:
         notes.rule_out(stalled, f"A sync {age.observed}, within its limit.")
@@ -93,7 +126,7 @@ def _timing(facts: ConnectionFacts, checks: Mapping[str, Check], now: datetime, 
 def _peers(
     facts: ConnectionFacts, found: PeerFacts | None, checks: Mapping[str, Check], notes: Notes
 ) -> None:
-    symptoms = [checks[name] for name in ("setup_state", "last_sync", "update_state") if checks[name].failed]
+    symptoms = _failed(checks, "setup_state", "last_sync", "update_state")
     if found is None or not symptoms:
         return
     active = found.comparable(facts)

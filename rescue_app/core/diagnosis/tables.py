@@ -12,12 +12,14 @@ from rescue_app.core.checks import NOT_LIVE, Check, Situation
 from rescue_app.core.diagnosis.catalogue import Certainty, Stage
 from rescue_app.core.diagnosis.citations import RETARGETED
 from rescue_app.core.diagnosis.notes import Notes
-from rescue_app.core.evidence import CONNECTION, ColumnFacts, ConnectionFacts
+from rescue_app.core.evidence import CONNECTION, SELECTION, ColumnFacts, ConnectionFacts
 from rescue_app.core.freshness import BAD_TIME, GONE, STALE
 from rescue_app.core.spec import ColumnProbe, Due, TableSpec
 
 # Source and warehouse clocks differ, and a row written during a sync can miss it.
 _MARGIN = timedelta(minutes=10)
+
+_SYNC_CHECKS = ("last_sync", "sync_age", "not_cleared")
 
 # What one finding says with no need for other evidence.
 _DIRECT = {
@@ -41,12 +43,16 @@ class TableDiagnosis:
     ) -> None:
         self._situation, self._tables, self._notes = situation, tables, notes
         facts = situation.live(CONNECTION, ConnectionFacts)
-        self._sync_checks = [connector[name] for name in ("last_sync", "sync_age")] if connector else []
+        self._sync_checks = [connector[name] for name in _SYNC_CHECKS if name in connector]
         working = facts and all(check.passed for check in self._sync_checks)
         self._synced_at: datetime | None = facts.succeeded_at if facts and working else None
         # While syncs fail or cannot be seen, a stale table is no evidence against anything else.
         self._loader_cleared = not connector or self._synced_at is not None
         self._retargeted = any(d.path in RETARGETED and not d.allowed for d in differences)
+        self._dropped = {
+            d.table for d in differences if d.change == "removed" and d.path.startswith(SELECTION)
+        }
+        self._few_rows = facts.rows.sentence if facts and facts.rows and facts.rows.collapsed else None
 
     def diagnose(self, table: TableSpec) -> None:
         checks = self._tables[table.name]
@@ -144,10 +150,15 @@ class TableDiagnosis:
                 self._suspect("not_landing", Certainty.POSSIBLE, summary, *late)
             if (volume := checks.get("volume")) and volume.failed:
                 self._suspect("partial_load", Certainty.LIKELY, f"{age}. {volume.reason}", *late, volume)
-            else:
+            elif not self._few_rows:
                 summary = f"Recent loads of {table.name} may have brought only part of their rows."
                 self._suspect("partial_load", Certainty.POSSIBLE, summary, *late)
-        if self._synced_at and not selection:
+        if self._few_rows:
+            self._suspect("partial_load", Certainty.LIKELY, f"{age}. {self._few_rows}", *late)
+        if not selection and table.name in self._dropped:
+            summary = f"{table.name} has left the list of tables that the connector syncs."
+            self._suspect("table_deselected", Certainty.LIKELY, summary, *late)
+        elif self._synced_at and not selection:
             summary = f"We could not see whether the connector still syncs {table.name}."
             self._suspect("table_deselected", Certainty.POSSIBLE, summary, *late)
 

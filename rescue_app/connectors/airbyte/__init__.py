@@ -1,0 +1,161 @@
+"""Airbyte, Cloud or self-managed, over its public API."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import ClassVar, Self
+from urllib.parse import quote
+
+from pydantic import Field, SecretStr, model_validator
+
+from rescue_app.connectors.airbyte import replies
+from rescue_app.connectors.airbyte.tokens import Tokens
+from rescue_app.connectors.base import Connector, ConnectorSettings, Discovered, Toolkit
+from rescue_app.connectors.rest import Api, Rejected, RestClient
+from rescue_app.core.actions import Action, Delivery, Receipt
+from rescue_app.core.evidence import SELECTION, Evidence, Mode
+from rescue_app.core.spec import Link
+from rescue_app.outbound import ApiUrl
+from rescue_app.sources import Deadline, SourceError
+
+KIND = "airbyte"
+_CLOUD = "https://api.airbyte.com/v1"
+_PAGE_SIZE = 100  # the most that Airbyte allows
+_MAX_JOB_PAGES, _MAX_CONNECTION_PAGES = 5, 1000
+_API = Api(
+    replies.VENDOR,
+    {
+        401: "Check client_id and client_secret, and that token_url belongs to this base_url.",
+        403: "The application's user needs Workspace Reader to read, and Workspace Runner to sync.",
+        404: "Check the connection id. A self-managed base_url ends in /api/public/v1.",
+        409: "A job is already running, or the connection is not active.",
+        429: "The API's rate limit is used up.",
+    },
+    replies.error_message,
+)
+
+
+class AirbyteSettings(ConnectorSettings):
+    client_id: SecretStr | None = Field(None, min_length=1)
+    client_secret: SecretStr | None = Field(None, min_length=1)
+    base_url: ApiUrl = _CLOUD
+    token_url: ApiUrl | None = None
+
+    vendor: ClassVar[str] = replies.VENDOR
+    load_column: ClassVar[str] = "_airbyte_extracted_at"
+    checks: ClassVar[tuple[str, ...]] = (
+        "enabled",
+        "last_sync",
+        "sync_age",
+        "sync_state",
+        "not_cleared",
+        "no_retry",
+    )
+    context: ClassVar[tuple[str, ...]] = (SELECTION,)
+    can_do: ClassVar[tuple[Action, ...]] = (Action.SYNC,)
+    credentials: ClassVar[tuple[str, ...]] = ("client_id", "client_secret")
+
+    @model_validator(mode="after")
+    def _signs_in(self) -> Self:
+        given = [self.client_id, self.client_secret]
+        if not all(given) and (any(given) or self.token_url or self.base_url == _CLOUD):
+            raise ValueError(
+                "Give client_id and client_secret. Only a self-managed server with sign-in off needs neither."
+            )
+        return self
+
+    @classmethod
+    def links(cls, connection_id: str) -> tuple[Link, ...]:
+        return (Link("Airbyte Cloud's status", "https://status.airbyte.com"),)
+
+    @property
+    def account(self) -> str:
+        return f"{self.base_url} {self.client_id.get_secret_value() if self.client_id else ''}"
+
+    @property
+    def secrets(self) -> list[str]:
+        return [each.get_secret_value() for each in (self.client_id, self.client_secret) if each]
+
+    def connect(self, tools: Toolkit) -> Connector:
+        tokens = None
+        if self.client_id and self.client_secret:
+            url = self.token_url or f"{self.base_url}/applications/token"
+            tokens = Tokens(
+                url, self.client_id.get_secret_value(), self.client_secret.get_secret_value(), tools
+            )
+        return Airbyte(RestClient(_API, self.base_url, tools), tokens, tools)
+
+
+class Airbyte(Connector):
+    def __init__(self, rest: RestClient, tokens: Tokens | None, tools: Toolkit) -> None:
+        self._rest, self._tokens, self._redact = rest, tokens, tools.redact
+
+    def connection(self, connection_id: str, deadline: Deadline) -> Evidence:
+        # Health takes two calls. If either fails there is no live evidence, and the first one dates it.
+        asked_at, found = self._connection(connection_id, deadline)
+        jobs = self._jobs(connection_id, deadline)
+        return Evidence(KIND, Mode.LIVE, asked_at, replies.facts(connection_id, found, jobs, self._redact))
+
+    def selection(self, connection_id: str, deadline: Deadline) -> Evidence:
+        asked_at, found = self._connection(connection_id, deadline)
+        return Evidence(KIND, Mode.LIVE, asked_at, replies.selection(found, self._redact))
+
+    def discover(self, per_call: timedelta) -> Iterator[Discovered]:
+        offset = 0
+        seen: set[str] = set()
+        for _ in range(_MAX_CONNECTION_PAGES):
+            query = {"limit": str(_PAGE_SIZE), "offset": str(offset)}
+            _, body = self._get("/connections", Deadline.after(per_call), query)
+            page = replies.discovered(body, self._redact)
+            if not page:
+                return
+            new = {each.id: each for each in page if each.id not in seen}
+            if not new:
+                break
+            yield from new.values()
+            seen |= new.keys()
+            offset += len(page)
+        raise SourceError("Airbyte's list of connections does not end.")
+
+    def act(self, action: Action, connection_id: str, deadline: Deadline) -> Receipt:
+        try:
+            # A new token first, since this request is not repeated after a 401.
+            tokens = self._tokens
+            login = tokens.header(deadline, instead_of=tokens.header(deadline)) if tokens else None
+        except SourceError as error:
+            return Receipt(Delivery.REFUSED, str(error))
+        # The same endpoint wipes the destination when given another job type.
+        job = {"connectionId": connection_id, "jobType": "sync"}
+        reply = self._rest.change("POST", "/jobs", login, job, deadline)
+        return reply if isinstance(reply, Receipt) else replies.receipt(reply, connection_id)
+
+    def _connection(self, connection_id: str, deadline: Deadline) -> tuple[datetime, replies.Connection]:
+        asked_at, body = self._get(f"/connections/{quote(connection_id, safe='')}", deadline)
+        return asked_at, replies.connection(body, connection_id, self._redact)
+
+    def _jobs(self, connection_id: str, deadline: Deadline) -> list[replies.Job]:
+        """Newest first, of every type, back to the last successful sync."""
+        # The default order is oldest first, and so is the `next` link, which drops orderBy.
+        query = {"connectionId": connection_id, "orderBy": "createdAt|DESC", "limit": str(_PAGE_SIZE)}
+        jobs: dict[int, replies.Job] = {}
+        for offset in range(0, _MAX_JOB_PAGES * _PAGE_SIZE, _PAGE_SIZE):
+            _, body = self._get("/jobs", deadline, query | {"offset": str(offset)})
+            page = replies.jobs(body, connection_id, self._redact)
+            if any(newer.start_time < older.start_time for newer, older in pairwise(page)):
+                raise SourceError("Airbyte did not list its jobs newest first, so the newest may be missing.")
+            jobs = {job.job_id: job for job in page} | jobs
+            if len(page) < _PAGE_SIZE or any(job.run.loaded for job in page):
+                break
+        return sorted(jobs.values(), key=lambda job: (job.start_time, job.job_id), reverse=True)
+
+    def _get(
+        self, path: str, deadline: Deadline, query: Mapping[str, str] | None = None
+    ) -> tuple[datetime, bytes]:
+        login = self._tokens.header(deadline) if self._tokens else None
+        try:
+            return self._rest.read(path, login, deadline, query=query)
+        except Rejected:
+            if self._tokens is None:
+                raise
+        # expires_in comes from the server's settings, not from the token, so it can be wrong.
+        return self._rest.read(path, self._tokens.header(deadline, instead_of=login), deadline, query=query)

@@ -1,0 +1,114 @@
+"""dlt, from the `_dlt_loads` table that it keeps in each dataset. It records only loads that finished."""
+
+from datetime import UTC, datetime
+from typing import ClassVar
+
+from pydantic import Field
+
+from rescue_app.connectors.base import Connector, ConnectorSettings, Toolkit
+from rescue_app.connectors.parsing import plausible
+from rescue_app.core import words
+from rescue_app.core.evidence import ConnectionFacts, Evidence, Mode, Schedule, Stamp
+from rescue_app.sources import Deadline, SubjectError
+
+KIND = "dlt"
+_LOAD_ID = "_dlt_load_id"
+_MOST_SCHEMAS = 20
+_SCHEMAS = "SELECT DISTINCT {schema_name} FROM {table} ORDER BY 1"
+# Status 0 is a finished load. Later steps may write other numbers, which say nothing about loading.
+_NEWEST = (
+    "SELECT {load_id}, {inserted_at:iso} AS finished_at FROM {table} "
+    "WHERE {schema_name} = {schema:value} AND {status} = 0 ORDER BY {inserted_at} DESC"
+)
+_LOADS_READ = 20  # loads that overlap can finish out of order
+
+
+class DltSettings(ConnectorSettings):
+    warehouse: str = Field(min_length=1)
+
+    vendor: ClassVar[str] = "dlt"
+    route: ClassVar[str] = "load table"
+    load_column: ClassVar[str] = _LOAD_ID
+    checks: ClassVar[tuple[str, ...]] = ("sync_age", "load_finished")
+
+    @property
+    def reads_from(self) -> str:
+        return self.warehouse
+
+    @property
+    def account(self) -> str:
+        return KIND
+
+    @property
+    def secrets(self) -> list[str]:
+        return []
+
+    def connect(self, tools: Toolkit) -> Connector:
+        return Dlt(self.warehouse, tools)
+
+
+class Dlt(Connector):
+    def __init__(self, warehouse: str, tools: Toolkit) -> None:
+        self._name, self._reader = warehouse, tools.warehouses[warehouse]
+        self._redact, self._clock = tools.redact, tools.clock
+
+    def connection(self, connection_id: str, deadline: Deadline) -> Evidence:
+        """The id is `dataset.schema`, or the dataset alone where one dlt schema loads into it."""
+        asked_at = self._clock()
+        dataset, _, schema = (
+            connection_id.rpartition(".") if "." in connection_id else (connection_id, "", "")
+        )
+        table = f"{dataset}._dlt_loads"
+        if not schema:
+            # With several, one source's loads would vouch for another's.
+            known = self._schemas(table, deadline)
+            if len(known) != 1:
+                raise self._no_loads(dataset, known)
+            schema = known[0]
+        rows = self._reader.select(table, _NEWEST, deadline, values={"schema": schema}, limit=_LOADS_READ)
+        if not rows:
+            raise self._no_loads(dataset, self._schemas(table, deadline), schema)
+        try:
+            finished = max(_time(row[1]) for row in rows)
+            # A load's id is the time at which it began, in epoch seconds.
+            began = max(plausible(datetime.fromtimestamp(float(row[0]), UTC)) for row in rows)
+        except (ValueError, TypeError, OverflowError, OSError):
+            raise SubjectError(f"{table} holds a load_id or inserted_at that dlt would not write.") from None
+        facts = ConnectionFacts(
+            id=connection_id,
+            setup_state=None,
+            sync_state=None,
+            update_state=None,
+            paused=False,
+            historical=False,
+            schedule=Schedule("manual"),  # something outside dlt starts each run
+            succeeded_at=finished,
+            failed_at=None,
+            reports_failures=False,
+            tasks=None,
+            warnings=None,
+            service=self._redact.name(schema, 80),
+            schema=dataset,
+            destination=self._name,
+            stamp=Stamp(_LOAD_ID, began),
+        )
+        return Evidence(KIND, Mode.LIVE, asked_at, facts)
+
+    def _schemas(self, table: str, deadline: Deadline) -> list[str]:
+        return [str(row[0]) for row in self._reader.select(table, _SCHEMAS, deadline, limit=_MOST_SCHEMAS)]
+
+    def _no_loads(self, dataset: str, known: list[str], wanted: str | None = None) -> SubjectError:
+        if not known or wanted in known:
+            return SubjectError(
+                f"dlt has recorded no finished load of {wanted or 'any source'} in {dataset}."
+            )
+        choices = words.listed([f"{dataset}.{self._redact.name(name, 80)}" for name in known], 8)
+        problem = f"no load of {wanted}" if wanted else "loads of several sources"
+        return SubjectError(
+            f"dlt has recorded {problem} in {dataset}. Set `connection` to one of: {choices}."
+        )
+
+
+def _time(text: object) -> datetime:
+    when = datetime.fromisoformat(str(text).replace(" UTC", "Z"))
+    return plausible(when.replace(tzinfo=when.tzinfo or UTC))  # dlt writes UTC

@@ -1,0 +1,164 @@
+"""Requests to a vendor: brief retries, Retry-After, and failures in words an engineer can act on."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+
+import requests
+
+from rescue_app import outbound
+from rescue_app.connectors.base import Toolkit
+from rescue_app.core.actions import Delivery, Receipt
+from rescue_app.redaction import Redactor
+from rescue_app.sources import Deadline, SourceError, SubjectError
+
+PLAIN_JSON = "application/json"
+MAX_REPLY_MIB = 16
+_PAUSES = (0.1, 0.3)  # seconds before the second and third attempts
+_PASSING_FAULTS = (408, 500, 502, 503, 504)
+# Quotas roll over within an hour, so a longer wait is a mistake that would leave us blind.
+_LONGEST_HOLD = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Api:
+    vendor: str
+    advice: Mapping[int, str]  # by HTTP status
+    error_message: Callable[[bytes], str]
+    accept: str = PLAIN_JSON
+
+
+class Rejected(SourceError):
+    """The vendor answered 401."""
+
+
+class RestClient:
+    def __init__(self, api: Api, base_url: str, tools: Toolkit) -> None:
+        self._api, self._vendor, self._base_url = api, api.vendor, base_url
+        self._hold, self._redact, self._clock = tools.hold, tools.redact, tools.clock
+
+    def read(
+        self,
+        path: str,
+        authorization: str | None,
+        deadline: Deadline,
+        *,
+        accept: str | None = None,
+        query: Mapping[str, str] | None = None,
+        post: object = None,
+    ) -> tuple[datetime, bytes]:
+        """The body of a 200, and when the attempt that got it began. A `post` must be safe to repeat."""
+        request = self._request("GET" if post is None else "POST", path, authorization, post, accept)
+        request.params = dict(query or {})
+        for pause in (*_PAUSES, None):
+            self.wait_out_hold(deadline)
+            asked_at = self._clock()
+            try:
+                reply = self._send(request, deadline)
+            except outbound.Unreachable as error:
+                failure = (
+                    f"Could not reach {self._vendor}: {self._outside(error, authorization, 300)}. "
+                    f"Check the network, base_url and {self._vendor}'s status."
+                )
+            else:
+                if reply.status == 200:
+                    return asked_at, reply.body
+                failure = self._describe(reply, authorization)
+                if reply.status == 401:
+                    raise Rejected(failure)
+                if reply.status in (403, 404):
+                    raise SubjectError(failure)
+                if not self._note_retry_after(reply) and reply.status not in _PASSING_FAULTS:
+                    break
+            if pause is None or deadline.remaining < 2 * pause:
+                break
+            time.sleep(pause)
+        raise SourceError(failure)
+
+    def change(
+        self, method: str, path: str, authorization: str | None, body: object, deadline: Deadline
+    ) -> bytes | Receipt:
+        """One attempt. The body of a success, or what is known of a request that had none."""
+        try:
+            self.wait_out_hold(deadline)
+        except SourceError as error:
+            return Receipt(Delivery.REFUSED, str(error))
+        try:
+            reply = self._send(self._request(method, path, authorization, body), deadline)
+        except SourceError as error:
+            return Receipt(Delivery.UNKNOWN, str(error))
+        except outbound.Unreachable as error:
+            cause = self._outside(error, authorization, 300)
+            return Receipt(Delivery.UNKNOWN, f"The connection failed: {cause}.")
+        if reply.status < 300:
+            return reply.body
+        self._note_retry_after(reply)
+        # A server can answer 500 to a change that it has made.
+        turned_down = reply.status < 500 and reply.status != 408
+        delivery = Delivery.REFUSED if turned_down else Delivery.UNKNOWN
+        return Receipt(delivery, self._describe(reply, authorization))
+
+    def wait_out_hold(self, deadline: Deadline) -> None:
+        until = self._hold.until()
+        wait = (until - self._clock()).total_seconds() if until else 0
+        # A hold further off than any we set was made before the clock was put back.
+        if until is None or not 0 < wait <= _LONGEST_HOLD.total_seconds():
+            return
+        if wait > deadline.remaining / 2:
+            raise SourceError(
+                f"{self._vendor} is rate-limiting this account (HTTP 429 or 503) and asked for no calls "
+                f"before {until:%H:%M:%S} UTC. The quota is shared with your other tools."
+            )
+        time.sleep(wait)
+
+    def _request(
+        self, method: str, path: str, authorization: str | None, body: object, accept: str | None = None
+    ) -> requests.Request:
+        # As `auth`, even with nothing to add: otherwise requests would sign it from ~/.netrc.
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            if authorization:
+                request.headers["Authorization"] = authorization
+            return request
+
+        headers = {"Accept": accept or self._api.accept}
+        return requests.Request(method, self._base_url + path, headers=headers, json=body, auth=sign)
+
+    def _send(self, request: requests.Request, deadline: Deadline) -> outbound.Reply:
+        try:
+            return outbound.send(request, deadline, MAX_REPLY_MIB * 2**20)
+        except outbound.TimedOut:
+            raise deadline.missed_by(self._vendor) from None
+        except outbound.TooLarge:
+            raise SourceError(
+                f"{self._vendor}'s reply is over {MAX_REPLY_MIB} MiB. Check base_url."
+            ) from None
+
+    def _outside(self, text: object, authorization: str | None, limit: int) -> str:
+        # A token issued at run time is not among the secrets that the settings hold.
+        without_token = Redactor((authorization or "").split()[1:])(str(text))
+        return self._redact.line(without_token, limit).rstrip(".")
+
+    def _describe(self, reply: outbound.Reply, authorization: str | None) -> str:
+        message = self._outside(self._api.error_message(reply.body), authorization, 200)
+        if 300 <= reply.status < 400:
+            advice = "Redirects are not followed; check base_url."
+        else:
+            advice = self._api.advice.get(reply.status, f"Check {self._vendor}'s status page.")
+        return f"{self._vendor} answered HTTP {reply.status}{f' ({message})' if message else ''}. {advice}"
+
+    def _note_retry_after(self, reply: outbound.Reply) -> bool:
+        header, now = reply.headers.get("Retry-After", "").strip(), self._clock()
+        if reply.status not in (429, 503):
+            return False
+        try:
+            if header.replace(".", "", 1).isdecimal():
+                wait = timedelta(seconds=min(float(header), _LONGEST_HOLD.total_seconds()))
+            else:
+                when = parsedate_to_datetime(header)
+                wait = when.replace(tzinfo=when.tzinfo or UTC) - now
+        except (ValueError, OverflowError):
+            return False
+        self._hold.extend(now + min(wait, _LONGEST_HOLD))
+        return True

@@ -1,0 +1,70 @@
+"""What recent runs add to the diagnosis of a connection."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from rescue_app.core import runs, words
+from rescue_app.core.checks import Check, Situation
+from rescue_app.core.diagnosis.catalogue import Certainty, Stage
+from rescue_app.core.diagnosis.notes import Notes
+from rescue_app.core.evidence import HISTORY, ConnectionFacts, HistoryFacts
+from rescue_app.core.runs import Run
+from rescue_app.core.schedules import MIN_GRACE
+
+_FAR_LONGER = 3
+# By the code of a check that did not pass.
+_SHOWN_BY_CODE = {
+    "cleared": ("table_emptied", Certainty.CONFIRMED),
+    "clearing": ("table_emptied", Certainty.POSSIBLE),
+    "retrying": ("sync_failed", Certainty.POSSIBLE),
+    "unfinished": ("sync_failed", Certainty.LIKELY),
+    "loading": ("sync_failed", Certainty.POSSIBLE),
+}
+
+
+def recent_runs(situation: Situation, facts: ConnectionFacts) -> Sequence[Run]:
+    history = situation.live(HISTORY, HistoryFacts)
+    return history.runs if history else facts.runs
+
+
+def doubts(checks: Mapping[str, Check], notes: Notes) -> None:
+    for check in checks.values():
+        if check.code in _SHOWN_BY_CODE:
+            notes.suspect(*_SHOWN_BY_CODE[check.code], Stage.CONNECTOR, check.reason, check)
+
+
+def about_failure(recent: Sequence[Run]) -> str:
+    # Only those since the last success: an older failure's reason would mislead.
+    failed = [run for run in runs.since_last_load(recent) if run.outcome == "failed" and not run.clears]
+    if not failed:
+        return ""
+    text = f" It ran for {words.duration(failed[0].took)}." if failed[0].took else ""
+    if failed[0].reason:
+        text += f' The reason given: "{failed[0].reason.rstrip(".")}".'
+    if len(failed) > 1:
+        at_least = "" if any(run.loaded for run in recent) else "At least "
+        text += f" {at_least}{len(failed)} syncs have failed since the last success."
+    return text
+
+
+def about_hang(recent: Sequence[Run], now: datetime) -> tuple[Certainty, str]:
+    """Without the running sync's start, a hang is only an inference from the last success."""
+    if not recent or recent[0].outcome != "running":
+        return Certainty.LIKELY, ""
+    running, longest = now - recent[0].started_at, runs.longest_success(recent)
+    text = f" It began {words.ago(recent[0].started_at, now)}"
+    if longest is None:
+        return Certainty.LIKELY if running > MIN_GRACE else Certainty.POSSIBLE, f"{text}."
+    text += f"; recent syncs took at most {words.duration(longest)}."
+    if running > max(longest * _FAR_LONGER, MIN_GRACE):
+        return Certainty.CONFIRMED, text
+    return Certainty.LIKELY if running > longest * _FAR_LONGER else Certainty.POSSIBLE, text
+
+
+def about_idleness(recent: Sequence[Run]) -> tuple[Certainty, str]:
+    """A cancelled or postponed sync moves neither timestamp, so it looks like one that never started."""
+    stopped = [run for run in runs.since_last_load(recent) if run.outcome in ("cancelled", "postponed")]
+    if not stopped:
+        return Certainty.CONFIRMED, ""
+    began = words.moment(stopped[0].started_at)
+    return Certainty.POSSIBLE, f" A sync did start at {began}, and was {stopped[0].outcome}."

@@ -1,0 +1,217 @@
+"""What every connector must do. A new one adds a rig to RIGS."""
+
+import json
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from click.testing import CliRunner
+
+from rescue_app.cli import rescue
+from rescue_app.connectors import KINDS
+from rescue_app.connectors.base import Connector
+from rescue_app.core.evidence import HISTORY, SELECTION
+from tests.support import airbyte, fivetran
+from tests.support.databases import ago
+from tests.support.mcp import StandIn
+from tests.support.servers import answer, hang, hang_up
+
+
+class HttpRig:
+    """Sets `project` up as Healthy. Each fault is a context in which the vendor misbehaves."""
+
+    mode = "live"
+
+    @contextmanager
+    def _answering(self, fault):
+        self.server.fault = fault
+        yield
+        self.server.fault = None
+
+    def down(self):
+        return self._answering(hang_up)
+
+    def slow(self):
+        return self._answering(hang)
+
+    def garbage(self):
+        return self._answering(answer(200, b"<html>Sign in</html>"))
+
+    def leaking(self):
+        return self._answering(
+            lambda http: http.reply(403, {"message": f"{self.secret} {http.headers['Authorization']}"})
+        )
+
+    def move(self):
+        self.project.settings["connectors"][self.kind]["base_url"] += "/elsewhere"
+
+
+class FivetranRig(HttpRig):
+    kind, secret = "fivetran", fivetran.API_SECRET
+
+    def __init__(self, project, servers):
+        self.project, self.server = project, project.fivetran
+
+    def wrong_id(self):
+        return self._answering(answer(200, fivetran.success(fivetran.payload(id="other_one"))))
+
+
+class FivetranMcpRig(FivetranRig):
+    mode = "mcp_live"
+
+    def __init__(self, project, servers):
+        super().__init__(project, servers)
+        StandIn(project)
+
+
+class AirbyteRig(HttpRig):
+    kind, secret = "airbyte", airbyte.CLIENT_SECRET
+
+    def __init__(self, project, servers):
+        self.project, self.server = project, servers.enter_context(airbyte.FakeAirbyte())
+        self.server.attach(project)
+
+    @contextmanager
+    def wrong_id(self):
+        self.server.set(connectionId="other_one")
+        yield
+        self.server.set()
+
+
+class DltRig:
+    """Its load table is in a database of its own, so that only the connector is affected."""
+
+    kind, mode = "dlt", "live"
+
+    def __init__(self, project, servers):
+        self.project, self.loads = project, type(project.database)(project.folder / "loads.db")
+        began = ago(minutes=10)
+        self.loads.run(
+            "CREATE TABLE _dlt_loads (load_id text, schema_name text, status int, inserted_at text)",
+            f"INSERT INTO _dlt_loads VALUES ('{began.timestamp()}', 'shop', 0, '{ago(minutes=9)}')",
+        )
+        project.database.table("orders", str(began.timestamp()), column="_dlt_load_id", type="text")
+        project.settings["warehouses"]["loads"] = {"url": self.loads.url}
+        project.settings["connectors"] = {"dlt": {"kind": "dlt", "warehouse": "loads"}}
+        project.pipeline |= {"connector": "dlt", "connection": "main.shop"}
+
+    @contextmanager
+    def _changed(self, *statements):
+        before = self.loads.path.read_bytes()
+        self.loads.run(*statements)
+        yield
+        self.loads.path.write_bytes(before)
+
+    def down(self):
+        return self._changed("DROP TABLE _dlt_loads")
+
+    def slow(self):
+        endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+        view = f"CREATE VIEW _dlt_loads AS SELECT * FROM kept WHERE ({endless}) > 0"
+        return self._changed("ALTER TABLE _dlt_loads RENAME TO kept", view)
+
+    def garbage(self):
+        return self._changed("UPDATE _dlt_loads SET inserted_at = 'soon'")
+
+    def wrong_id(self):
+        return self._changed("UPDATE _dlt_loads SET schema_name = 'other_one'")
+
+    def leaking(self):
+        return self._changed("UPDATE _dlt_loads SET load_id = 'planted row value'")
+
+    def move(self):
+        self.project.settings["warehouses"]["loads"]["url"] = self.project.database.url
+
+
+RIGS = [FivetranRig, FivetranMcpRig, AirbyteRig, DltRig]
+
+
+@pytest.fixture(params=RIGS, ids=lambda rig: rig.__name__)
+def rig(request, project):
+    with ExitStack() as servers:
+        yield request.param(project, servers)
+
+
+def started(project, deadline="8s"):
+    project.settings["deadline"] = deadline
+    project.restart()
+    project.app.sources.warm_up()
+    return project
+
+
+def test_every_connector_has_a_rig():
+    assert {rig.kind for rig in RIGS} == set(KINDS)
+
+
+def test_live_evidence_is_healthy_and_names_the_vendor(project, rig):
+    result, kind = started(project).investigate(), KINDS[rig.kind]
+    assert (result.verdict, result.connector["mode"], result.connector["liveEvidence"]) == (
+        "Healthy",
+        rig.mode,
+        True,
+    )
+    assert result["timeline"][0]["tool"].startswith(kind.vendor)
+    assert {check["id"] for check in result["checks"] if check["evidence"] == "connection"} == set(
+        kind.checks
+    )
+    assert ("fivetran.mcp_ok" in result["trace"]["attributes"]) == (rig.kind == "fivetran")
+    assert project.client.get(f"/investigations/{result['id']}").status_code == 200
+
+
+def test_it_implements_what_its_settings_offer(project, rig):
+    kind, connector = KINDS[rig.kind], type(started(project).app.sources._connectors[rig.kind][0])
+    offered = {
+        "selection": SELECTION in kind.context,
+        "history": HISTORY in kind.context,
+        "listing": kind.can_list,
+        "act": bool(kind.can_do),
+        "discover": bool(kind.credentials),
+    }
+    assert offered == {name: getattr(connector, name) is not getattr(Connector, name) for name in offered}
+
+
+@pytest.mark.parametrize("fault", ["down", "slow", "garbage", "wrong_id", "leaking"])
+def test_a_fault_gives_labelled_cache_and_never_healthy(project, rig, fault):
+    first = started(project).investigate()
+    started(project, "1s" if fault == "slow" else "8s")  # the cache outlives the process
+    with getattr(rig, fault)():
+        result = project.investigate()
+    assert (result.verdict, result.decision["dataStatus"]) == ("Needs review", "Fresh")
+    assert (result.connector["mode"], result.connector["liveEvidence"]) == (
+        f"cached_{rig.kind}_evidence",
+        False,
+    )
+    assert result.connector["observedAt"] == first.connector["observedAt"]
+    assert result.causes == [("cannot_observe", "confirmed")]
+    assert {check["status"] for check in result["checks"] if check["evidence"] == "connection"} == {"UNKNOWN"}
+    reason = result.connector["fallbackReason"]
+    assert "inside Pipeline Rescue" not in reason
+    assert {"slow": "did not answer within 1 s", "wrong_id": "other_one"}.get(fault, "") in reason
+
+    stored = b"".join(path.read_bytes() for path in project.folder.glob("rescue.db*"))
+    assert b"planted" not in json.dumps(result).encode() + stored
+    assert (started(project) if fault == "slow" else project).investigate().verdict == "Healthy"
+
+
+def test_with_nothing_cached_it_is_unavailable(project, rig):
+    with rig.down():
+        result = started(project).investigate()
+    assert (result.verdict, result.connector["mode"]) == ("Needs review", "unavailable")
+
+
+def test_another_connection_or_account_inherits_no_cache(project, rig):
+    started(project).investigate()
+    ours = project.pipeline["connection"]
+    project.pipeline["connection"] = "main.unknown"
+    assert started(project).investigate().connector["mode"] == "unavailable"
+
+    project.pipeline["connection"] = ours
+    rig.move()
+    with rig.down():
+        assert started(project).investigate().connector["mode"] == "unavailable"
+
+
+def test_an_export_is_judged_the_same_again(project, rig):
+    result = started(project).investigate()
+    export = project.folder / "export.json"
+    export.write_bytes(project.client.get(f"/api/investigations/{result['id']}/export").data)
+    assert CliRunner().invoke(rescue, ["replay", str(export)]).exit_code == 0

@@ -1,0 +1,100 @@
+"""Real dlt pipelines, loading into real databases."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from rescue_app.config import ConfigError
+from tests.support.programs import rescue
+
+
+@pytest.fixture(params=["duckdb", "postgres"])
+def loader(request, project, monkeypatch):
+    """Makes dlt pipelines that load into the project's warehouse."""
+    monkeypatch.setenv("RUNTIME__DLTHUB_TELEMETRY", "false")
+    monkeypatch.setenv("DLT_DATA_DIR", str(project.folder / "dlt"))
+    monkeypatch.setenv("LOAD__RAISE_ON_MAX_RETRIES", "1")
+    import dlt
+
+    database = project.use(request.getfixturevalue(request.param)).database
+    project.settings["connectors"] = {"dlt": {"kind": "dlt", "warehouse": "analytics"}}
+    project.pipeline |= {"connector": "dlt", "connection": "raw"}
+    project.table["name"] = "raw.orders"
+    target = str(database.path) if request.param == "duckdb" else database.url
+    destination = getattr(dlt.destinations, request.param)(target)
+    return lambda name: dlt.pipeline(name, destination=destination, dataset_name="raw")
+
+
+def test_a_load_is_healthy_until_the_next_is_overdue(project, loader):
+    assert "raw._dlt_loads does not exist" in project.investigate().connector["fallbackReason"]
+    loader("shop").run([{"id": 1}], table_name="orders")
+    result = project.investigate()
+    assert (result.verdict, result["timeline"][0]["tool"]) == ("Healthy", "dlt load table")
+    assert (
+        result.check("last_sync") is None
+    )  # dlt records no failure, so nothing can vouch that there was none
+
+    project.shift = timedelta(hours=7)
+    result = project.investigate()
+    assert (result.check("sync_age")["status"], result.decision["dataStatus"]) == ("FAIL", "Stale")
+    assert result.causes == [
+        ("sync_failed", "possible"),
+        ("never_triggered", "possible"),
+        ("quiet_source", "possible"),
+    ]
+
+    loader("billing").run([{"id": 1}], table_name="invoices")
+    assert "one of: raw.billing and raw.shop" in project.investigate().connector["fallbackReason"]
+    project.pipeline["connection"] = "raw.shop"
+    project.restart()
+    assert project.investigate().connector["succeededAt"] == result.connector["succeededAt"]
+
+
+def test_the_fresh_rows_of_a_failed_load_are_not_healthy(project, loader):
+    import dlt
+    from dlt.pipeline.exceptions import PipelineStepFailed
+
+    def shop(customer):
+        orders = dlt.resource([{"id": customer}], name="orders")
+        return [orders, dlt.resource([{"id": customer}], name="customers")]
+
+    pipeline = loader("shop")
+    pipeline.run(shop(1))
+    project.database.run("CREATE UNIQUE INDEX one_each ON raw.customers (id)")
+    with pytest.raises(PipelineStepFailed, match="step=load"):
+        pipeline.run(shop(1))
+    assert project.database.run("SELECT count(*) FROM raw.orders") == [(2,)]
+
+    result = project.investigate()
+    assert (result.decision["dataStatus"], result.decision["reviewKind"]) == ("Fresh", "cannot_tell")
+    project.shift = timedelta(hours=2)
+    result = project.investigate()
+    assert (result.check("load_finished")["status"], result.causes) == ("FAIL", [("sync_failed", "likely")])
+
+
+def test_its_warehouse_must_be_defined(project):
+    project.settings["connectors"]["fivetran"] = {"kind": "dlt", "warehouse": "analytic"}
+    with pytest.raises(
+        ConfigError, match=r"connectors\.fivetran\.warehouse: No warehouse .* Did you mean analytics"
+    ):
+        project.restart()
+
+
+def test_the_example_needs_no_account(tmp_path):
+    for name in ("load.py", "rescue.yml"):
+        shutil.copy(Path(__file__).parents[2] / "examples/dlt" / name, tmp_path)
+
+    def after_load(*flags):
+        env = os.environ | {"DLT_DATA_DIR": str(tmp_path / "dlt")}
+        subprocess.run([sys.executable, "load.py", *flags], cwd=tmp_path, env=env, check=True, timeout=120)
+        done = rescue("investigate", "--json", cwd=tmp_path)
+        return done.returncode, [cause["id"] for cause in json.loads(done.stdout)[0]["causes"]]
+
+    assert after_load() == (0, [])
+    assert after_load("--bad") == (1, ["data_quality"])
