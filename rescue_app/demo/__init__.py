@@ -1,4 +1,4 @@
-"""`rescue demo`: the unmodified app, a simulated Fivetran and a real SQLite warehouse."""
+"""`rescue demo`: the unmodified app, simulated Fivetran and Airbyte, and a real SQLite warehouse."""
 
 import os
 import shutil
@@ -51,7 +51,7 @@ def demo_folder() -> Iterator[Path]:
 def start_demo(folder: Path) -> Flask:
     clock = _Rewind()
     world = World(folder, clock)
-    settings = load_settings(write_settings(folder, world.fivetran.base_url))
+    settings = load_settings(write_settings(folder, world))
     _live_through_the_past(world, settings, clock)
 
     for scenario in SCENARIOS:

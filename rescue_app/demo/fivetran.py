@@ -1,16 +1,16 @@
 """A simulated Fivetran that speaks the real API's HTTP, on loopback."""
 
-import logging
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import TypeVar
 
 from flask import Flask, abort, g, jsonify, make_response, request
 from flask.typing import ResponseReturnValue
-from werkzeug.serving import make_server
 
-Json = dict[str, Any]
+from rescue_app.demo.loopback import UNAVAILABLE, Json, Simulator
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -18,10 +18,11 @@ class Account:
     secret: str
     connections: dict[str, Json] = field(default_factory=dict)
     schemas: dict[str, Json] = field(default_factory=dict)
+    syncs: dict[str, list[Json]] = field(default_factory=dict)
     down: bool = False
 
 
-class FivetranSimulator:
+class FivetranSimulator(Simulator):
     def __init__(self, accounts: dict[str, Account], start_sync: Callable[[str], None]) -> None:
         """`accounts` is keyed by API key. Change them at any time."""
         self.accounts, self._start_sync = accounts, start_sync
@@ -30,16 +31,11 @@ class FivetranSimulator:
         app.get("/v1/connections")(self._list)
         app.get("/v1/connections/<connection_id>")(self._details)
         app.get("/v1/connections/<connection_id>/schemas")(self._schemas)
+        app.get("/v1/connections/<connection_id>/sync-history")(self._history)
         app.post("/v1/connections/<connection_id>/sync")(self._sync)
         app.post("/v1/connections/<connection_id>/test")(self._test)
         app.patch("/v1/connections/<connection_id>")(self._change)
-        logging.getLogger("werkzeug").setLevel(logging.WARNING)
-        self._server = make_server("127.0.0.1", 0, app, threaded=True)
-        self.base_url = f"http://127.0.0.1:{self._server.port}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-
-    def close(self) -> None:
-        self._server.shutdown()
+        self.serve(app)
 
     def _admit(self) -> ResponseReturnValue | None:
         login = request.authorization
@@ -47,7 +43,7 @@ class FivetranSimulator:
         if login is None or account is None or login.password != account.secret:
             return {"code": "AuthFailed", "message": "Invalid authorization credentials"}, 401
         if account.down:
-            return "<html><body><h1>503 Service Unavailable</h1></body></html>", 503
+            return UNAVAILABLE
         g.account = account
         return None
 
@@ -62,6 +58,11 @@ class FivetranSimulator:
 
     def _schemas(self, connection_id: str) -> ResponseReturnValue:
         return _success(_find(g.account.schemas, connection_id, "NotFound_SchemaConfig"))
+
+    def _history(self, connection_id: str) -> ResponseReturnValue:
+        start, end = (datetime.fromisoformat(request.args[bound]) for bound in ("start_time", "end_time"))
+        syncs = _find(g.account.syncs, connection_id, "NotFound_Connection")
+        return _success({"items": [s for s in syncs if start <= datetime.fromisoformat(s["start"]) <= end]})
 
     def _sync(self, connection_id: str) -> ResponseReturnValue:
         if _connection(connection_id)["status"]["sync_state"] == "scheduled":
@@ -81,14 +82,15 @@ class FivetranSimulator:
 
 
 def _connection(connection_id: str) -> Json:
-    return _find(g.account.connections, connection_id, "NotFound_Connection")
+    account: Account = g.account
+    return _find(account.connections, connection_id, "NotFound_Connection")
 
 
 def _success(data: Json) -> ResponseReturnValue:
     return jsonify(code="Success", data=data)
 
 
-def _find(items: dict[str, Json], connection_id: str, code: str) -> Json:
+def _find(items: dict[str, T], connection_id: str, code: str) -> T:
     if connection_id not in items:
         abort(make_response({"code": code, "message": f"Nothing found for id '{connection_id}'"}, 404))
     return items[connection_id]

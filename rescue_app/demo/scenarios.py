@@ -7,7 +7,7 @@ from enum import StrEnum
 
 class Fault(StrEnum):
     NONE = "Nothing is wrong"
-    API_DOWN = "The Fivetran API is down"
+    API_DOWN = "The vendor's API is down"
     CONNECTION_BROKEN = "The source's password changed"
     PAUSED = "Someone paused the connection"
     SYNC_FAILED = "The last sync failed"
@@ -15,6 +15,7 @@ class Fault(StrEnum):
     STUCK_TWICE = "Runs were skipped, and the cursor is stuck"
     SOURCE_STOPPED = "The source wrote nothing new"
     PARTIAL_LOAD = "The last load was cut short"
+    EMPTY_SYNCS = "Syncs succeed, with no rows"
     COLUMN_RENAMED = "A column was renamed"
     NOT_LANDING = "The sync cursor is stuck"
     DESELECTED = "The table was deselected"
@@ -24,13 +25,14 @@ class Fault(StrEnum):
 
 OUTAGE = timedelta(hours=9)
 NO_SYNCS = (Fault.CONNECTION_BROKEN, Fault.PAUSED, Fault.NOT_TRIGGERED, Fault.STUCK_TWICE)
-NO_NEW_ROWS = (*NO_SYNCS, Fault.SOURCE_STOPPED, Fault.NOT_LANDING, Fault.DESELECTED)
+NO_NEW_ROWS = (*NO_SYNCS, Fault.SOURCE_STOPPED, Fault.NOT_LANDING, Fault.DESELECTED, Fault.EMPTY_SYNCS)
 # What is left of a fault once a sync has run. Any other stays as it is.
 AFTER_A_SYNC = {
     Fault.PAUSED: Fault.NONE,
     Fault.SYNC_FAILED: Fault.NONE,
     Fault.NOT_TRIGGERED: Fault.NONE,
     Fault.PARTIAL_LOAD: Fault.NONE,
+    Fault.EMPTY_SYNCS: Fault.NONE,
     Fault.STUCK_TWICE: Fault.NOT_LANDING,
 }
 
@@ -49,6 +51,7 @@ class Scenario:
     rows_per_load: int
     first_fault: Fault
     usual_fault: Fault = Fault.NONE  # how it was at this time in past weeks
+    kind: str = "fivetran"
 
 
 SCENARIOS = (
@@ -143,5 +146,19 @@ SCENARIOS = (
         model="monthly_revenue",
         rows_per_load=50,
         first_fault=Fault.NOT_TRIGGERED,
+    ),
+    Scenario(
+        id="support",
+        title="Support tickets",
+        owner="support-ops",
+        dashboards=("Response times",),
+        account="airbyte",
+        connection="7f3a9c1e-52d8-4b60-a7e4-1c9d08b6f235",
+        service="zendesk",
+        table="tickets",
+        model="response_times",
+        rows_per_load=300,
+        first_fault=Fault.EMPTY_SYNCS,
+        kind="airbyte",
     ),
 )

@@ -4,24 +4,15 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from rescue_app.demo.fivetran import Json
+from rescue_app.demo.loopback import Json
 from rescue_app.demo.scenarios import SCENARIOS, Scenario
-from rescue_app.demo.world import SECRET, api_key
+from rescue_app.demo.world import SECRET, World, api_key
 
 
-def write_settings(folder: Path, fivetran_url: str) -> Path:
+def write_settings(folder: Path, world: World) -> Path:
     settings = {
         "default_pipeline": SCENARIOS[0].id,
-        "connectors": {
-            each.account: {
-                "kind": "fivetran",
-                "api_key": api_key(each.account),
-                "api_secret": SECRET,
-                "base_url": fivetran_url,
-                "actions": ["sync", "test", "resume"],
-            }
-            for each in SCENARIOS
-        },
+        "connectors": {each.account: _connector(each, world) for each in SCENARIOS},
         "recovery": {"check_every": "1s", "verify_for": "2m"},
         "warehouses": {
             "analytics": {"url": "sqlite:///warehouse.db"},
@@ -32,6 +23,20 @@ def write_settings(folder: Path, fivetran_url: str) -> Path:
     path = folder / "rescue.yml"
     YAML().dump(settings, path)
     return path
+
+
+def _connector(scenario: Scenario, world: World) -> Json:
+    key = api_key(scenario.account)
+    if scenario.kind == "airbyte":
+        login = {"client_id": key, "client_secret": SECRET}
+        return {"kind": "airbyte", **login, "base_url": world.airbyte.base_url, "actions": ["sync"]}
+    return {
+        "kind": "fivetran",
+        "api_key": key,
+        "api_secret": SECRET,
+        "base_url": world.fivetran.base_url,
+        "actions": ["sync", "test", "resume"],
+    }
 
 
 def _pipeline(scenario: Scenario) -> Json:
@@ -49,6 +54,8 @@ def _pipeline(scenario: Scenario) -> Json:
             }
         ],
     }
+    if scenario.kind == "airbyte":
+        del raw["source"]  # a hosted service, with no table to read: the row counts must tell
     model = {
         "name": scenario.model,
         "loaded_at": "built_at",

@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from rescue_app.connectors import KINDS
 from rescue_app.demo.scenarios import NO_NEW_ROWS, OUTAGE, Fault, Scenario
 
 
@@ -35,7 +36,8 @@ def load(
     size = math.ceil(scenario.rows_per_load * share)
     amount = "amount_cents" if fault is Fault.COLUMN_RENAMED else "amount"
     rows = [(dice.randint(5, 500), happened.isoformat(), loaded.isoformat()) for _ in range(size)]
-    _replace(warehouse, scenario.table, f"{amount} INTEGER, happened_at TEXT, _fivetran_synced TEXT", rows)
+    columns = f"{amount} INTEGER, happened_at TEXT, {KINDS[scenario.kind].load_column} TEXT"
+    _replace(warehouse, scenario.table, columns, rows)
     _replace(warehouse, scenario.model, "total INTEGER, built_at TEXT", [(size, built.isoformat())])
     _replace(source, f"app_{scenario.table}", "amount INTEGER, updated_at TEXT", [(1, written.isoformat())])
 

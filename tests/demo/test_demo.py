@@ -40,6 +40,7 @@ FIRST_CAUSES = {
     Fault.STUCK_TWICE: "never_triggered",
     Fault.SOURCE_STOPPED: "upstream_stopped",
     Fault.PARTIAL_LOAD: "partial_load",
+    Fault.EMPTY_SYNCS: "not_landing",
     Fault.COLUMN_RENAMED: "cannot_observe",
     Fault.NOT_LANDING: "not_landing",
     Fault.DESELECTED: "table_deselected",
@@ -52,6 +53,31 @@ FIRST_CAUSES = {
 def test_each_fault_is_diagnosed_and_can_be_mended(demo, fault):
     assert with_fault(demo, "payments", fault.name).causes[0][0] == FIRST_CAUSES[fault]
     assert with_fault(demo, "payments", "none").verdict == "Healthy"
+
+
+def test_empty_airbyte_syncs_are_a_partial_load_that_one_plain_sync_mends(page, demo):
+    result = Result(demo.investigate("support"))
+    assert (result["timeline"][0]["tool"], result.causes[0]) == ("Airbyte API", ("partial_load", "likely"))
+    page.goto(f"{demo.url}/investigations/{result['id']}")
+    page.get_by_text("Recent runs").click()
+    expect(page.locator(".trail details li").first).to_contain_text("succeeded, took 4 minutes, 0 rows")
+
+    approve_the_plan(page, demo, "support", "empty_syncs")
+    expect(verdict_shown(page)).to_have_text("Recovery verified", timeout=60_000)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [Fault.API_DOWN, Fault.PAUSED, Fault.SYNC_FAILED, Fault.NOT_TRIGGERED, Fault.DESELECTED],
+    ids=lambda f: f.name,
+)
+def test_airbyte_shows_the_same_faults(demo, fault):
+    assert with_fault(demo, "support", fault.name).causes[0][0] == FIRST_CAUSES[fault]
+    assert with_fault(demo, "support", "none").verdict == "Healthy"
+
+
+def test_a_failed_sync_is_explained_by_fivetrans_history(demo):
+    assert "closed the connection" in with_fault(demo, "billing", "sync_failed")["causes"][0]["summary"]
 
 
 def test_its_history_tells_a_quiet_source_from_a_stopped_one(demo):
