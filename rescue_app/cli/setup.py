@@ -1,0 +1,76 @@
+"""The commands that help to write rescue.yml."""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from rescue_app.cli.options import CouldNotRun, config_option
+from rescue_app.config.json_schema import settings_schema
+from rescue_app.core import words
+from rescue_app.redaction import Redactor
+from rescue_app.services.onboarding import KINDS_WITH_ACCOUNTS, InitOptions, initialise
+from rescue_app.services.onboarding.draft import InitError
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.option(
+    "--from",
+    "kinds",
+    type=click.Choice([*KINDS_WITH_ACCOUNTS, "none"], case_sensitive=False),
+    multiple=True,
+    help="The account to read. Default: each one whose variables are set.",
+)
+@click.option("--base-url", help="The API's address, as for a self-managed Airbyte.")
+@click.option("--dbt", "manifest", type=click.Path(path_type=Path), help="dbt's target/manifest.json.")
+@click.option(
+    "--read-loads/--no-read-loads",
+    default=None,
+    help="Query each table for its recent load times. Default: unless the warehouse bills for queries.",
+)
+@config_option
+def init(
+    kinds: tuple[str, ...], base_url: str | None, manifest: Path | None, read_loads: bool | None, config: Path
+) -> None:
+    """Write settings from a connector's account, a dbt manifest, or both. Overwrites nothing.
+
+    \b
+    Fivetran:   FIVETRAN_API_KEY and FIVETRAN_API_SECRET
+    Airbyte:    AIRBYTE_CLIENT_ID and AIRBYTE_CLIENT_SECRET
+    Warehouse:  WAREHOUSE_URL, such as postgresql://user:password@host/db
+    """
+    named = [kind for kind in kinds if kind != "none"] if kinds else None
+    plain = Redactor(())  # the messages quote names from outside
+    try:
+        draft = initialise(InitOptions(config, named, base_url, manifest, read_loads), os.environ, _progress)
+    except InitError as error:
+        raise CouldNotRun("\n".join(plain.line(line, 600) for line in str(error).split("\n"))) from None
+    tables = [table for pipeline in draft.kept for table in pipeline.kept]
+    required = sum(table.required for table in tables)
+    click.echo(
+        f"Wrote {config}: {words.count(len(draft.kept), 'pipeline')} and {words.count(len(tables), 'table')}"
+        f" ({required:,} required, {len(tables) - required:,} advisory)."
+    )
+    if draft.notes:
+        click.echo("\n- ".join(["\nNot worked out:", *(plain.line(note, 600) for note in draft.notes)]))
+    option = "" if config == Path("rescue.yml") else f" --config {shlex.quote(str(config))}"
+    click.echo(f"\nNext: rescue investigate{option}")
+
+
+def _progress(label: str, items: Iterable[T], length: int | None = None) -> Iterator[T]:
+    with click.progressbar(items, length, label=label, show_pos=True, file=sys.stderr) as bar:
+        yield from bar
+
+
+@click.command()
+@click.option("--config", hidden=True, help="Ignored: the schema is the same for every file.")
+def schema(config: str | None) -> None:
+    """Print the JSON Schema of rescue.yml, for editors."""
+    click.echo(json.dumps(settings_schema(), indent=2))
