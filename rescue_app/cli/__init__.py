@@ -1,17 +1,23 @@
 """The `rescue` command. Exit codes: 0 all is well, 1 look at it, 2 could not run."""
 
+import signal
 import sys
+import threading
 import traceback
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from rescue_app.cli import baselines, replay, report
+from rescue_app.cli import baselines, replay, report, setup
 from rescue_app.cli.options import config_option, known_pipeline, read_settings
 from rescue_app.config import ConfigError
+from rescue_app.core import words
 from rescue_app.core.verdict import Verdict
 from rescue_app.services.application import Application
 from rescue_app.services.trials import try_connections
+from rescue_app.store import StoreError
 from rescue_app.telemetry import TelemetryError, check_environment
 
 port_option = click.option(
@@ -27,6 +33,8 @@ def rescue() -> None:
 
 rescue.add_command(baselines.baselines)
 rescue.add_command(replay.replay)
+rescue.add_command(setup.init)
+rescue.add_command(setup.schema)
 
 
 @rescue.command()
@@ -46,6 +54,8 @@ def investigate(pipelines: tuple[str, ...], as_json: bool, no_compare: bool, con
             click.echo(f"[{','.join(answer.model_dump_json() for answer in answers)}]")
         else:
             click.echo("\n\n".join(report.investigation(answer) for answer in answers))
+        with suppress(StoreError):  # the answers have already said that the store failed
+            app.notices.flush()
     sys.exit(0 if all(answer.decision.pipeline_status is Verdict.HEALTHY for answer in answers) else 1)
 
 
@@ -62,16 +72,17 @@ def check(config: Path) -> None:
 
 
 @rescue.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="A loopback address.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="Loopback, unless sign-in is set up.")
 @port_option
 @click.option("--workers", type=click.IntRange(1, 32), default=1, show_default=True, help="Processes.")
 @config_option
 def serve(host: str, port: int, workers: int, config: Path) -> None:
-    """Serve the pages and the API."""
+    """Serve the pages and the API, and watch the pipelines."""
     from rescue_app.web import create_app, server
 
     settings = read_settings(config)
-    listener = server.listen(host, port)
+    listener = server.listen(host, port, has_sign_in=settings.auth is not None)
+    settings = replace(settings, listens_at=server.address_of(listener))
     click.echo(f"Pipeline Rescue is at {server.address_of(listener)}")
     server.Server(
         lambda: create_app(Application(settings).start().work_in_background()), listener, workers
@@ -79,10 +90,25 @@ def serve(host: str, port: int, workers: int, config: Path) -> None:
 
 
 @rescue.command()
+@config_option
+def watch(config: Path) -> None:
+    """Watch the pipelines and send notices, with no pages."""
+    settings = read_settings(config)
+    if not settings.watched:
+        raise ConfigError(f"{config}: There is nothing to watch. Remove `watch: false`.")
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    with Application(settings).start().work_in_background():
+        click.echo(f"Watching {words.count(len(settings.watched), 'pipeline')}. Ctrl+C stops it.")
+        stopped.wait()
+
+
+@rescue.command()
 @port_option
 @click.option("--config", hidden=True, help="Ignored: the demo writes its own settings.")
 def demo(port: int, config: str | None) -> None:
-    """Serve a simulated Fivetran and a real embedded warehouse. Needs no account."""
+    """Serve simulated Fivetran and Airbyte, and a real embedded warehouse. Needs no account."""
     from rescue_app.demo import demo_folder, start_demo
     from rescue_app.web import server
 

@@ -8,9 +8,12 @@ from enum import StrEnum
 from itertools import islice
 from typing import Literal
 
+from rescue_app.core.runs import Run, Throughput
+
 CONNECTION = "connection"
 SELECTION = "selection"
 PEERS = "peers"
+HISTORY = "history"
 WAREHOUSE = "warehouse"
 
 # Two honest clocks may differ by this much; anything later than now plus this is future-dated.
@@ -36,12 +39,21 @@ class Alert:
 
 @dataclass(frozen=True)
 class Schedule:
-    """When a connection should sync. All times are UTC."""
+    """When a connection should sync."""
 
     kind: Literal["interval", "cron", "manual", "unknown"]
     every: timedelta | None = None
     weekdays: tuple[int, ...] = ()  # Monday is 0; empty means every day
     cron: str | None = None
+    timezone: str = "UTC"  # of the cron expression
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What the newest finished load wrote into `column` of each of its rows."""
+
+    column: str
+    at: datetime
 
 
 @dataclass(frozen=True)
@@ -49,9 +61,9 @@ class ConnectionFacts:
     """The allow-list of what we keep about a connection. None means that the reply did not say."""
 
     id: str
-    setup_state: str
-    sync_state: str
-    update_state: str
+    setup_state: str | None
+    sync_state: str | None
+    update_state: str | None
     paused: bool
     historical: bool
     schedule: Schedule
@@ -65,7 +77,19 @@ class ConnectionFacts:
     service: str | None = None
     schema: str | None = None
     destination: str | None = None
+    status: str | None = None  # where a vendor has one word for whether the connection may run
+    runs: tuple[Run, ...] = ()  # newest first
+    rows: Throughput | None = None
+    clear: Run | None = None  # a clear or reset since the last successful sync
+    retrying_since: datetime | None = None
+    stamp: Stamp | None = None
     kind: Literal["connection"] = "connection"
+
+    @property
+    def is_idle(self) -> bool:
+        """Able to sync, and not syncing."""
+        able = self.setup_state in ("connected", None) and self.status in ("active", None)
+        return able and self.sync_state in ("scheduled", "rescheduled")
 
     @property
     def is_paused(self) -> bool:
@@ -102,15 +126,24 @@ class ConnectionFacts:
         def codes(alerts: tuple[Alert, ...] | None) -> str:
             return "not reported" if alerts is None else ", ".join(sorted({a.code for a in alerts})) or "none"
 
+        last_sync = "failed" if self.last_sync_failed else "succeeded" if self.succeeded_at else "none"
+        if self.setup_state is None or self.update_state is None:  # the vendor reports only its runs
+            return {"last_sync": last_sync} | ({"status": self.status} if self.status else {})
         return {
             "setup_state": self.setup_state,
             "update_state": self.update_state,
             "paused": "yes" if self.is_paused else "no",
-            "last_sync": "failed" if self.last_sync_failed else "succeeded" if self.succeeded_at else "none",
+            "last_sync": last_sync,
             "schema_status": self.schema_status or "ready",
             "tasks": codes(self.tasks),
             "warnings": codes(self.warnings),
         }
+
+
+@dataclass(frozen=True)
+class HistoryFacts:
+    runs: tuple[Run, ...]  # newest first
+    kind: Literal["history"] = "history"
 
 
 @dataclass(frozen=True)
@@ -124,6 +157,8 @@ class SelectionFacts:
         """None when no table, or more than one, goes by that name."""
         name = ".".join(table.replace('"', "").lower().split(".")[-2:])
         matches = [on for known, on in self.enabled.items() if known == name or known.endswith(f".{name}")]
+        if not matches:  # a connector may not know the destination's default schema
+            return self.enabled.get(name.rpartition(".")[2])
         return matches[0] if len(matches) == 1 else None
 
 
@@ -188,6 +223,7 @@ class ColumnState(StrEnum):
     NO_COLUMN = "no_column"
     AMBIGUOUS = "ambiguous"
     EMPTY = "empty"
+    FILTERED_OUT = "filtered_out"
     ALL_NULL = "all_null"
     UNREADABLE = "unreadable"
     ONLY_FUTURE = "only_future"
@@ -215,7 +251,7 @@ class QueryFacts:
     kind: Literal["query"] = "query"
 
 
-Facts = ConnectionFacts | SelectionFacts | PeerFacts | AccountFacts | ColumnFacts | QueryFacts
+Facts = ConnectionFacts | SelectionFacts | HistoryFacts | PeerFacts | AccountFacts | ColumnFacts | QueryFacts
 
 
 @dataclass(frozen=True)
@@ -233,7 +269,9 @@ class Evidence:
     observed_at: datetime | None = None  # the start of the request that fetched the facts
     facts: Facts | None = None
     fallback_reason: str | None = None
+    source_answered: bool = False  # though not about this one thing, so it is no outage
     cost: Cost | None = None
+    detour: str | None = None  # why a preferred live route did not answer
 
     @property
     def is_live(self) -> bool:

@@ -35,6 +35,14 @@ def judge_age(rule: AgeRule, facts: ColumnFacts, now: datetime, *, allow_empty: 
     if facts.state is ColumnState.NO_TABLE:
         reason = f"{probe.table} does not exist. {facts.detail}".strip()
         return Finding(Status.FAIL, expected, "table missing", reason, GONE)
+    if facts.state is ColumnState.FILTERED_OUT:
+        return Finding(
+            Status.FAIL,
+            expected,
+            "without a matching row",
+            f"No row of {probe.table} passes its filter.",
+            STALE,
+        )
     if facts.state is ColumnState.EMPTY:
         if allow_empty:
             return Finding(Status.PASS, expected, "empty", f"{probe.table} has no rows, which is allowed.")

@@ -4,10 +4,10 @@ from functools import partial
 
 from rescue_app import databases
 from rescue_app.config import Settings
-from rescue_app.connectors.base import Connector
+from rescue_app.connectors.base import Connector, Toolkit
 from rescue_app.core.actions import Action, Receipt
-from rescue_app.core.evidence import CONNECTION, PEERS, SELECTION, WAREHOUSE, ConnectionFacts
-from rescue_app.core.spec import CheckMode, ConnectionSpec, PipelineSpec, Probe, digest
+from rescue_app.core.evidence import CONNECTION, HISTORY, PEERS, SELECTION, WAREHOUSE, ConnectionFacts
+from rescue_app.core.spec import CheckMode, ColumnProbe, ConnectionSpec, PipelineSpec, Probe, digest
 from rescue_app.redaction import Redactor
 from rescue_app.services.fetching import Lane, Request
 from rescue_app.services.records import Records, SharedHold
@@ -22,16 +22,7 @@ _CONNECTOR_CONCURRENCY = 16
 class Sources:
     def __init__(self, settings: Settings, records: Records, redact: Redactor, clock: Clock) -> None:
         self._settings = settings.connectors
-        self._connectors: dict[str, tuple[Connector, Lane]] = {}
-        for name, connector in settings.connectors.items():
-            account = digest(connector.account)
-            lane = Lane(
-                connector.kind.title(), connector.kind, account, _CONNECTOR_CONCURRENCY, settings.deadline
-            )
-            self._connectors[name] = (
-                connector.connect(SharedHold(records, account), redact.for_source(connector.secrets), clock),
-                lane,
-            )
+        self._deadline = settings.deadline
         self._warehouses: dict[str, tuple[Warehouse, Lane]] = {}
         # Apart, so that slow probes which decide nothing cannot keep required ones waiting.
         self._advisory_lanes: dict[str, Lane] = {}
@@ -40,6 +31,23 @@ class Sources:
             lane = Lane(f"Warehouse {name}", WAREHOUSE, account, CONCURRENCY, each.deadline)
             self._advisory_lanes[name] = Lane(lane.label, WAREHOUSE, account, CONCURRENCY // 2, each.deadline)
             self._warehouses[name] = Warehouse(lane.label, each.url, redact, clock), lane
+        readers = {name: warehouse for name, (warehouse, _) in self._warehouses.items()}
+        self._connectors: dict[str, tuple[Connector, Lane]] = {}
+        for name, connector in settings.connectors.items():
+            account, workers, allowed = digest(connector.account), _CONNECTOR_CONCURRENCY, settings.deadline
+            if connector.reads_from:
+                # It shares that warehouse's identity, deadline and connections.
+                home = self._warehouses[connector.reads_from][1]
+                account, workers, allowed = digest([account, home.account]), CONCURRENCY // 2, home.allowed
+            tools = Toolkit(
+                SharedHold(records, account), redact.for_source(connector.secrets), clock, readers
+            )
+            lane = Lane(connector.vendor, connector.kind, account, workers, allowed)
+            self._connectors[name] = connector.connect(tools), lane
+
+    def warm_up(self) -> None:
+        for connector, _ in self._connectors.values():
+            connector.warm_up(self._deadline)
 
     def judged(self, spec: PipelineSpec) -> list[Request]:
         """What the checks rest on."""
@@ -63,6 +71,13 @@ class Sources:
         connector, lane = self._connectors[spec.connector]
         return Request(SELECTION, lane, (SELECTION, spec.id), partial(connector.selection, spec.id))
 
+    def history(self, spec: ConnectionSpec, facts: ConnectionFacts) -> Request:
+        connector, lane = self._connectors[spec.connector]
+        return Request(HISTORY, lane, (HISTORY, spec.id), partial(connector.history, facts))
+
+    def offers(self, spec: ConnectionSpec, context: str) -> bool:
+        return context in self._settings[spec.connector].context
+
     def peers(self, spec: ConnectionSpec, facts: ConnectionFacts) -> Request:
         connector, lane = self._connectors[spec.connector]
         return Request(
@@ -82,7 +97,10 @@ class Sources:
     def probe(self, probe: Probe, *, required: bool) -> Request:
         warehouse, lane = self._warehouses[probe.warehouse]
         lane = lane if required else self._advisory_lanes[probe.warehouse]
-        return Request(probe.key, lane, probe, partial(warehouse.probe, probe), _key(lane, probe.key))
+        together = warehouse.probe_together if warehouse.batches and isinstance(probe, ColumnProbe) else None
+        return Request(
+            probe.key, lane, probe, partial(warehouse.probe, probe), _key(lane, probe.key), together
+        )
 
     def connection_key(self, spec: ConnectionSpec) -> str:
         """The same for every pipeline that reads this connection."""
@@ -108,6 +126,8 @@ class Sources:
             lane.close()
         for warehouse, _ in self._warehouses.values():
             warehouse.close()
+        for connector, _ in self._connectors.values():
+            connector.close()
 
 
 def _key(lane: Lane, *parts: str) -> str:

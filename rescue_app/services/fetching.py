@@ -3,15 +3,21 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
+from typing import Any
 
 from rescue_app.core.evidence import Evidence
 from rescue_app.sources import Deadline, OutOfTime, SourceBusy, SourceError
 
 Fetch = Callable[[Deadline], Evidence]
+FetchTogether = Callable[[Sequence[Any], Deadline], list[Evidence]]  # takes requests' targets
+
+_SMALLEST_BATCH, _LARGEST_BATCH = 4, 34
 
 # An adapter that gives up at the deadline gets this long to say why.
 _LAST_WORD_SECONDS = 0.1
@@ -27,21 +33,45 @@ class Lane:
         self._flights: dict[Hashable, Future[Evidence]] = {}
         self._lock = threading.Lock()
 
-    def start(self, request: "Request", deadline: Deadline) -> Future[Evidence]:
+    def start(self, requests: Sequence["Request"], deadline: Deadline) -> list[Future[Evidence]]:
         with self._lock:
-            if request.target not in self._flights:
-                self._flights[request.target] = self._pool.submit(self._fly, request, deadline)
-            return self._flights[request.target]
+            new = {each.target: each for each in requests if each.target not in self._flights}
+            self._flights.update({target: Future() for target in new})
+            flights = [self._flights[request.target] for request in requests]
+        batched = [each for each in new.values() if each.together]
+        batched = batched if len(batched) >= _SMALLEST_BATCH else []
+        for first in range(0, len(batched), _LARGEST_BATCH):
+            self._pool.submit(self._fly_together, batched[first : first + _LARGEST_BATCH], deadline)
+        for request in new.values():
+            if not (batched and request.together):
+                self._pool.submit(self._fly, request, deadline)
+        return flights
 
-    def _fly(self, request: "Request", deadline: Deadline) -> Evidence:
+    def _fly(self, request: "Request", deadline: Deadline) -> None:
         try:
             if not deadline.remaining:
                 raise deadline.missed_by(self.label)
-            return request.fetch(deadline)
-        finally:
-            # Before anyone sees the result: a finished answer is cache, however young.
-            with self._lock:
-                del self._flights[request.target]
+            evidence = request.fetch(deadline)
+        except Exception as error:
+            self._land(request).set_exception(error)
+        else:
+            self._land(request).set_result(evidence)
+
+    def _fly_together(self, requests: Sequence["Request"], deadline: Deadline) -> None:
+        found, fetch = [], requests[0].together
+        with suppress(Exception):  # one by one, each meets its own fault and reports it
+            found = (
+                fetch([each.target for each in requests], deadline) if fetch and deadline.remaining else []
+            )
+        for request, evidence in zip(requests, found, strict=False):
+            self._land(request).set_result(evidence)
+        for request in requests[len(found) :]:
+            self._pool.submit(self._fly, request, deadline)
+
+    def _land(self, request: "Request") -> Future[Evidence]:
+        # Before anyone sees the result: a finished answer is cache, however young.
+        with self._lock:
+            return self._flights.pop(request.target)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -54,6 +84,7 @@ class Request:
     target: Hashable  # equal for requests that can share one answer
     fetch: Fetch = field(compare=False)
     cache_key: str | None = None
+    together: FetchTogether | None = field(default=None, compare=False)
     # A sweep's list call has already answered it. Nobody else may join that answer.
     ready: Evidence | SourceError | None = field(default=None, compare=False)
 
@@ -93,17 +124,20 @@ class Gathering:
         self._landed: queue.SimpleQueue[tuple[Attempt, Future[Evidence]]] = queue.SimpleQueue()
 
     def start(self, requests: Collection[Request]) -> None:
+        by_lane: dict[Lane, list[Attempt]] = {}
         for request in requests:
             if request.key not in self.attempts:
                 allowed = request.lane.allowed
                 attempt = Attempt(request, Deadline(self._began + allowed.total_seconds(), allowed))
                 self.attempts[request.key] = attempt
                 if request.ready is None:
-                    self._launch(attempt)
+                    by_lane.setdefault(request.lane, []).append(attempt)
                 elif isinstance(request.ready, Evidence):
                     attempt.evidence, attempt.ended_ns = request.ready, attempt.started_ns
                 else:
                     attempt.error, attempt.ended_ns = request.ready, attempt.started_ns
+        for attempts in by_lane.values():
+            self._launch(*attempts)
 
     def wait(self, keys: Collection[str], at_most: float = float("inf")) -> None:
         pending = {key for key in keys if not self.attempts[key].ended_ns}
@@ -121,9 +155,14 @@ class Gathering:
             attempt = self.attempts[key]
             attempt.ended_ns, attempt.cut_short = time.time_ns(), bool(attempt.deadline.remaining)
 
-    def _launch(self, attempt: Attempt) -> None:
-        flight = attempt.request.lane.start(attempt.request, attempt.deadline)
-        flight.add_done_callback(lambda done: self._landed.put((attempt, done)))
+    def _launch(self, *attempts: Attempt) -> None:
+        """They are all of one lane."""
+        flights = attempts[0].request.lane.start([each.request for each in attempts], attempts[0].deadline)
+        for attempt, flight in zip(attempts, flights, strict=True):
+            flight.add_done_callback(partial(self._note_landing, attempt))
+
+    def _note_landing(self, attempt: Attempt, flight: Future[Evidence]) -> None:
+        self._landed.put((attempt, flight))
 
     def _settle(self, attempt: Attempt, flight: Future[Evidence]) -> bool:
         """False if the request was launched again."""

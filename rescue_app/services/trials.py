@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rescue_app.core.checks import NOT_LIVE, Situation
 from rescue_app.core.evidence import CONNECTION, ColumnFacts, ColumnState, Cost, unavailable
@@ -38,7 +38,10 @@ def try_connections(app: Application) -> list[Trial]:
 
 def _try_pipeline(app: Application, spec: PipelineSpec) -> Iterator[Trial]:
     gathering = Gathering(app.telemetry.report)
-    gathering.start(app.sources.judged(spec) + app.sources.origins(spec))
+    # One by one, so that each has a time of its own.
+    gathering.start(
+        [replace(each, together=None) for each in app.sources.judged(spec) + app.sources.origins(spec)]
+    )
     gathering.wait(gathering.attempts)
     evidence = {
         key: attempt.evidence or unavailable(attempt.request.lane.kind, attempt.failure)

@@ -1,7 +1,7 @@
 """Bounded, read-only probes of a user's database."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from rescue_app.core.evidence import WAREHOUSE, Cost, Evidence, Facts, Mode
 from rescue_app.core.spec import ColumnProbe, Probe
 from rescue_app.redaction import Redactor
-from rescue_app.sources import Clock, Deadline, SourceBusy, SourceError
+from rescue_app.sources import Clock, Deadline, SourceBusy, SourceError, SubjectError
 from rescue_app.warehouse.catalogue import Unresolved
 from rescue_app.warehouse.columns import probe_column
 from rescue_app.warehouse.dialects import DIALECTS
@@ -20,10 +20,15 @@ from rescue_app.warehouse.load_times import LoadTimes, read_load_times
 from rescue_app.warehouse.queries import probe_query
 from rescue_app.warehouse.selects import select_rows
 from rescue_app.warehouse.session import Session
+from rescue_app.warehouse.together import probe_together
 
 __all__ = ["LoadTimes", "Unresolved", "Warehouse"]
 
 T = TypeVar("T")
+
+
+class Locked(SourceBusy, SubjectError):
+    pass
 
 
 class Warehouse:
@@ -48,6 +53,15 @@ class Warehouse:
 
         subject = probe.table if isinstance(probe, ColumnProbe) else "a table in this query"
         return self._read(subject, deadline, read)
+
+    @property
+    def batches(self) -> bool:
+        return self._dialect.batches
+
+    def probe_together(self, probes: Sequence[ColumnProbe], deadline: Deadline) -> list[Evidence]:
+        asked_at = self._clock()
+        found = self._read("a table", deadline, lambda session: probe_together(session, probes, asked_at))
+        return [Evidence(WAREHOUSE, Mode.LIVE, asked_at, facts) for facts in found]
 
     def select(
         self,
@@ -90,14 +104,14 @@ class Warehouse:
             return SourceError(f"{self._label} could not be read: {self._first_line(str(error))}.")
         if error.orig and self._dialect.is_lock(error.orig):
             time.sleep(min(LOCK_PATIENCE / 2, deadline.remaining))
-            return SourceBusy(f"{self._label} has {subject} locked by another session.")
+            return Locked(f"{self._label} has {subject} locked by another session.")
         message = self._first_line(self._dialect.describe(error.orig or error))
         if error.connection_invalidated:  # a pooled connection that a restart has closed
             time.sleep(min(LOCK_PATIENCE / 2, deadline.remaining))
             return SourceBusy(f"{self._label} dropped the connection: {message}.")
         if error.statement is None:
             return SourceError(f"{self._label} could not be opened: {message}. Check its url.")
-        return SourceError(f"{self._label} refused the query: {message}.")
+        return SubjectError(f"{self._label} refused the query: {message}.")
 
     def _first_line(self, message: str) -> str:
         # Later lines quote the statement, or values from the table.

@@ -84,6 +84,11 @@ class ColumnSql:
             return f"SELECT count(*), {self.column.shown(f'max({self.column.sql})')} {self._rows()}"
         return f"SELECT EXISTS (SELECT 1 {self._rows()}), {self._highest()}"
 
+    def anything(self) -> str:
+        """Whether there is any row, and any time, at all."""
+        rows = f"SELECT 1 FROM {self.table}"
+        return f"SELECT EXISTS ({rows}), EXISTS ({rows} WHERE {self.column.sql} IS NOT NULL)"
+
     def not_future(self, now: datetime, *, numbers: bool, text: bool, near: datetime | None) -> str:
         """The newest value up to now, in each spelling that the column may use."""
         instant = now + CLOCK_SKEW

@@ -1,7 +1,9 @@
 """Find the newest time in a column, leaving future-dated values aside."""
 
-from dataclasses import replace
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy.exc import DBAPIError
 
@@ -12,22 +14,60 @@ from rescue_app.warehouse.catalogue import READABLE, Table, Unresolved, find_tab
 from rescue_app.warehouse.column_sql import NATIVE, ColumnSql
 from rescue_app.warehouse.dialects.base import CatalogueColumn, DialectError
 from rescue_app.warehouse.session import Session
-from rescue_app.warehouse.values import Reading, as_number, read_time
+from rescue_app.warehouse.values import as_number, read_time
 
 # A cloud warehouse takes seconds over even the smallest query.
-_COUNT_SECONDS, _METERED_COUNT_SECONDS = 1.0, 10.0
+_BONUS_SECONDS, _METERED_BONUS_SECONDS = 1.0, 10.0
+
+Row = Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Ask:
+    sql: str
+    bonus: bool = False  # if it fails, the answer is None: it may not cost the freshness already read
+
+
+# A probe asks for one row at a time, so that it can be run alone or in step with others.
+Steps = Generator[Ask, Row | None, ColumnFacts]
 
 
 def probe_column(session: Session, probe: ColumnProbe, now: datetime) -> ColumnFacts:
+    steps, row = column_steps(session, probe, now), None
+    try:
+        while True:
+            ask = steps.send(row)
+            row = _bonus(session, ask.sql) if ask.bonus else session.rows(ask.sql)[0]
+    except StopIteration as finished:
+        facts: ColumnFacts = finished.value
+    return facts
+
+
+def _bonus(session: Session, sql: str) -> Row | None:
+    seconds = _METERED_BONUS_SECONDS if session.dialect.metered else _BONUS_SECONDS
+    try:
+        return session.rows(sql, session.deadline.within(min(seconds, session.deadline.remaining / 2)))[0]
+    except (DBAPIError, DialectError):
+        return None
+
+
+def column_steps(session: Session, probe: ColumnProbe, now: datetime) -> Steps:
     columns: list[CatalogueColumn] = []
+    ran: list[str] = []
     try:
         table = find_table(session, probe.table)
         columns = [column for column in table.columns if not column.ingestion_grain]
-        facts = _measure(session, column_sql(table, probe, now), probe, now)
+        steps, row = _measure(column_sql(table, probe, now), probe, now), None
+        while True:
+            ask = steps.send(row)
+            ran.append(ask.sql)
+            row = yield ask
+    except StopIteration as finished:
+        facts: ColumnFacts = finished.value
     except Unresolved as problem:
         facts = ColumnFacts(problem.state, detail=problem.detail)
     layout = tuple((each.name, each.type) for each in columns) if probe.role == "loaded_at" else ()
-    return replace(facts, columns=layout, sql=tuple(session.sql))
+    return replace(facts, columns=layout, sql=tuple(ran))
 
 
 def column_sql(table: Table, probe: ColumnProbe, now: datetime) -> ColumnSql:
@@ -41,10 +81,13 @@ def column_sql(table: Table, probe: ColumnProbe, now: datetime) -> ColumnSql:
     return ColumnSql(table.dialect, table.sql, column, probe.timezone, " AND ".join(conditions) or None)
 
 
-def _measure(session: Session, sql: ColumnSql, probe: ColumnProbe, now: datetime) -> ColumnFacts:
-    has_rows, highest = session.rows(sql.top())[0]
+def _measure(sql: ColumnSql, probe: ColumnProbe, now: datetime) -> Steps:
+    has_rows, highest = (yield Ask(sql.top())) or ()
+    if not has_rows and probe.lookback:
+        return (yield from _beyond_lookback(sql, probe))
     if not has_rows:
-        return ColumnFacts(ColumnState.BEYOND_LOOKBACK if probe.lookback else ColumnState.EMPTY)
+        # No row passes the filter. That is not the emptiness that allow_empty excuses.
+        return ColumnFacts(ColumnState.FILTERED_OUT if probe.filter else ColumnState.EMPTY)
     if highest is None:
         return ColumnFacts(ColumnState.ALL_NULL)
 
@@ -57,14 +100,18 @@ def _measure(session: Session, sql: ColumnSql, probe: ColumnProbe, now: datetime
     if past_top is None or is_text:
         near = past_top.time.value if past_top else None
         others = sql.not_future(now, numbers=top is None or not is_text, text=is_text, near=near)
-        readings += [read_time(raw, native=native) for raw in session.rows(others)[0]]
+        answer = yield Ask(others)
+        readings += [read_time(raw, native=native) for raw in answer or ()]
 
     ordered = sorted(filter(None, readings), key=lambda reading: times.nominal(reading.time, zone))
     past = [reading for reading in ordered if not times.is_future(reading.time, zone, now)]
     future = ordered[len(past)].time if len(ordered) > len(past) else None
     if past:
         detail = "" if top else "Some of its values are not times, and were left out."
-        load_rows = _count_load(session, sql, past[-1], probe)
+        count = (
+            (yield Ask(sql.load_size(past[-1], probe.load_window), bonus=True)) if probe.load_window else None
+        )
+        load_rows = int(count[0]) if count else None
         return ColumnFacts(ColumnState.READ, past[-1].time, future, detail, load_rows)
     if future:
         return ColumnFacts(
@@ -73,13 +120,15 @@ def _measure(session: Session, sql: ColumnSql, probe: ColumnProbe, now: datetime
     return ColumnFacts(ColumnState.UNREADABLE, detail=READABLE)
 
 
-def _count_load(session: Session, sql: ColumnSql, newest: Reading, probe: ColumnProbe) -> int | None:
-    """The size of the last load. It is a bonus, so it may not cost the freshness already read."""
-    if probe.load_window is None:
-        return None
-    seconds = _METERED_COUNT_SECONDS if session.dialect.metered else _COUNT_SECONDS
-    budget = session.deadline.within(min(seconds, session.deadline.remaining / 2))
-    try:
-        return int(session.rows(sql.load_size(newest, probe.load_window), budget)[0][0])
-    except (DBAPIError, DialectError):
-        return None
+def _beyond_lookback(sql: ColumnSql, probe: ColumnProbe) -> Steps:
+    """Old rows, no rows or no times? We look past the window only where it is no partition filter."""
+    if (
+        probe.lookback
+        and probe.lookback.column == probe.column
+        and not probe.filter
+        and not sql.dialect.metered
+    ):
+        has_rows, has_times = (yield Ask(sql.anything(), bonus=True)) or (True, True)
+        if not has_times:
+            return ColumnFacts(ColumnState.ALL_NULL if has_rows else ColumnState.EMPTY)
+    return ColumnFacts(ColumnState.BEYOND_LOOKBACK)

@@ -1,6 +1,6 @@
 """One read-only connection for the length of one probe."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection
@@ -15,8 +15,18 @@ class Session:
         self.dialect, self.deadline = dialect, deadline
         self._connection = connection
         self.sql: list[str] = []  # what ran against the user's tables
+        self._catalogue: Mapping[Name, list[CatalogueColumn]] = {}
+
+    def read_catalogue(self, tables: Sequence[Name]) -> None:
+        with self.dialect.limited(self._connection, self.deadline):
+            self._catalogue = self.dialect.catalogues(self._connection, tables)
+
+    def first_rows(self, statements: Sequence[str], seconds_each: float) -> list[Sequence[Any]]:
+        return self.dialect.first_rows(self._connection, statements, seconds_each)
 
     def catalogue(self, table: Name) -> list[CatalogueColumn]:
+        if table in self._catalogue:
+            return self._catalogue[table]
         with self.dialect.limited(self._connection, self.deadline):
             return self.dialect.catalogue(self._connection, table)
 

@@ -74,9 +74,9 @@ class Postgres(Database):
     def connect(self):
         return psycopg.connect(self.url, autocommit=True)
 
-    def new_database(self):
+    def new_database(self, template=None):
         name = f"test_{uuid.uuid4().hex}"
-        self.run(f"CREATE DATABASE {name}")
+        self.run(f"CREATE DATABASE {name}" + (f" TEMPLATE {template.name}" if template else ""))
         return Postgres(self.port, name)
 
 
@@ -109,9 +109,12 @@ def postgres_server():
         )
         # A zone and date style that are not ours, so that nothing can depend on the server's defaults.
         options = f"-h 127.0.0.1 -p {port} -k '' -F -c timezone=America/Denver -c datestyle=SQL,DMY"
-        run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
+        server = Postgres(port, "postgres")
+        server.start = lambda: run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
+        server.stop = lambda mode: run("pg_ctl", "-m", mode, "stop")
+        server.start()
         try:
-            yield Postgres(port, "postgres")
+            yield server
         finally:
             run("pg_ctl", "-m", "immediate", "stop")
 

@@ -2,12 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import URL, Connection, Engine
 
@@ -67,6 +67,7 @@ class Dialect(ABC):
     text_type = "text"
     metered = False  # each probe costs money
     columnar = False  # has no indexes, so one pass over a column beats two
+    batches = False  # many small tables are quicker to probe over one connection
     default_deadline: timedelta | None = None  # instead of the settings' general one
     missing_hint = ""
 
@@ -90,6 +91,18 @@ class Dialect(ABC):
     @abstractmethod
     def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
         """The columns of every table or view that may be `table`, in any letter case."""
+
+    def catalogues(self, connection: Connection, tables: Sequence[Name]) -> dict[Name, list[CatalogueColumn]]:
+        return {table: self.catalogue(connection, table) for table in tables}
+
+    def first_rows(
+        self, connection: Connection, statements: Sequence[str], seconds_each: float
+    ) -> list[Sequence[Any]]:
+        rows: list[Sequence[Any]] = []
+        for sql in statements:
+            with self.limited(connection, Deadline.after(timedelta(seconds=seconds_each))):
+                rows.append(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).one())
+        return rows
 
     def confirm_missing(self, connection: Connection, table: Name) -> None:  # noqa: B027
         """Raise if the catalogue may have left `table` out for want of a grant."""

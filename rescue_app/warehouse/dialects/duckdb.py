@@ -18,6 +18,7 @@ _CATALOGUE = text("""
 
 class DuckDB(Dialect):
     sqlglot_name = "duckdb"
+    batches = True
 
     def __init__(self, url: URL) -> None:
         # No pool: while we hold the file open, its loader cannot write.

@@ -2,7 +2,9 @@
 
 
 def iso_pattern(*, zoned: bool) -> str:
-    date = "[12][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+    # Only days that exist: a cast of 30 February would fail the whole query.
+    days = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
+    date = f"([12][0-9]{{3}}-({days})|[12][0-9]([02468][048]|[13579][26])-02-29)"
     time = "[T ]([01][0-9]|2[0-3]):[0-5][0-9][0-9:.]*"
     return f"^{date}{time} ?(Z|UTC|[+-][0-9:]{{2,5}})$" if zoned else f"^{date}({time})?$"
 

@@ -20,6 +20,7 @@ _CATALOGUE = text("""
 
 class SQLite(Dialect):
     sqlglot_name = "sqlite"
+    batches = True
 
     def __init__(self, url: URL) -> None:
         # mode=ro also keeps a mistyped path from becoming an empty database.

@@ -1,0 +1,1 @@
+"""Speed, measured beside its yardsticks on real PostgreSQL and gunicorn."""

@@ -1,0 +1,41 @@
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import many_pipelines, many_tables, one_pipeline
+from tests.support.databases import postgres_server
+
+BENCHMARKS = {
+    "process": many_tables.whole_process,
+    "server": many_tables.through_a_server,
+    "one": one_pipeline.alone,
+    "crowd": one_pipeline.in_a_crowd,
+    "sweep": many_pipelines.sweep,
+    "board": many_pipelines.board,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description="Exits 1 if a target is missed.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of: {', '.join(BENCHMARKS)}; default: all")
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    for name in [name for name in os.environ if name.startswith(("SENTRY_", "OTEL_"))]:
+        del os.environ[name]
+
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
+    print("| Work | Ours | Yardstick | Ratio | Target | |\n|---|---|---|---|---|---|")
+    missed = False
+    with postgres_server() as server:
+        for name in names:
+            with tempfile.TemporaryDirectory() as folder:
+                for figure in BENCHMARKS[name](Path(folder), server.new_database()):
+                    print(figure.row(), flush=True)
+                    missed |= not figure.met
+    return int(missed)
+
+
+sys.exit(main())
