@@ -11,7 +11,7 @@ groups:
         expr: min(rescue_store_up) == 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: Pipeline Rescue cannot read its store. Incidents and notices have stopped.}
+        annotations: {summary: Pipeline Rescue cannot use its store. Incidents and notices have stopped.}
       - alert: RescueSweepOverdue
         expr: max(rescue_sweep_overdue) == 1
         for: 5m

@@ -85,7 +85,7 @@ def run(
             _say([*report.result_lines(result, ruling), ""])
             ledger.add_result(result)
             ruled = ruling and (Outcome.PASSED if ruling.meets else Outcome.LOW_SCORE)
-            outcomes.add(ruled or result.outcome)
+            outcomes.add(ruled if ruled and result.outcome is not Outcome.NOT_RUN else result.outcome)
     if block:
         raise SystemExit(next((code for outcome, code in _BLOCKING.items() if outcome in outcomes), 0))
 

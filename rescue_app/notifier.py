@@ -26,14 +26,15 @@ def is_notify_url(url: str) -> bool:
 
 
 def secrets_in(url: str) -> list[str]:
-    """Services keep tokens in any part of the URL, so each long part that is not a host name counts."""
-    rest = url.partition("://")[2]
-    parts = [unquote(part) for part in re.split(r"[/:@?&=#]", rest)]
-    password = re.match(r"[^/:@]*:([^/@]+)@", rest)
-    tokens = [
-        part for part in parts if len(part) >= 8 and not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", part)
-    ]
+    """Services keep tokens in any part of the URL. Plain words are left, or they would vanish everywhere."""
+    password = re.match(r"[^/:@]*:([^/@]+)@", url.partition("://")[2])
+    tokens = [part for part in _long_parts(url) if len(part) >= 16 or re.search(r"\d", part)]
     return [url, *tokens, *([unquote(password[1])] if password else [])]
+
+
+def _long_parts(url: str) -> list[str]:
+    parts = map(unquote, re.split(r"[/:@?&=#]", url.partition("://")[2]))
+    return [part for part in parts if len(part) >= 8 and not re.fullmatch(r"[a-z0-9-]+(\.[a-z0-9-]+)+", part)]
 
 
 def send(url: str, title: str, body: str, *, incident_id: str, resolved: bool, redact: Redactor) -> None:
@@ -53,4 +54,6 @@ def send(url: str, title: str, body: str, *, incident_id: str, resolved: bool, r
     )
     if not result:
         said = " ".join(dict.fromkeys(entry.message for entry in result.logs()))
-        raise SourceError(redact.line(said) or "The service did not take the notice.")
+        raise SourceError(
+            redact.line(Redactor(_long_parts(url))(said)) or "The service did not take the notice."
+        )

@@ -100,12 +100,20 @@ def _exchange(request: requests.Request, adapter: HTTPAdapter, seconds: float, m
         environment: Any = session.merge_environment_settings(prepared.url, {}, True, None, None)
         # Session.send would read a redirect's whole body, so go straight to the adapter.
         with adapter.send(prepared, timeout=seconds, **environment) as response:
-            body = bytearray()
-            for chunk in response.iter_content(64 * 1024):
-                body += chunk
-                if len(body) > max_bytes:
-                    raise TooLarge
-            return Reply(response.status_code, response.headers, bytes(body))
+            return Reply(response.status_code, response.headers, _body(response, max_bytes))
+
+
+def _body(response: requests.Response, max_bytes: int) -> bytes:
+    # In pieces, because the allocator of each thread would keep the room of one large buffer.
+    chunks, size = [], 0
+    try:
+        for chunk in response.iter_content(64 * 1024):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > max_bytes:
+                raise TooLarge
+        return b"".join(chunks)
+    finally:
+        chunks.clear()  # an error keeps this frame alive until the next full garbage collection
 
 
 def _innermost(error: BaseException) -> str:

@@ -29,6 +29,9 @@ T = TypeVar("T")
     help="The account to read. Default: each one whose variables are set.",
 )
 @click.option("--base-url", help="The API's address, as for a self-managed Airbyte.")
+@click.option(
+    "--destination", "destinations", multiple=True, help="The id of the one that is your warehouse."
+)
 @click.option("--dbt", "manifest", type=click.Path(path_type=Path), help="dbt's target/manifest.json.")
 @click.option(
     "--read-loads/--no-read-loads",
@@ -37,7 +40,12 @@ T = TypeVar("T")
 )
 @config_option
 def init(
-    kinds: tuple[str, ...], base_url: str | None, manifest: Path | None, read_loads: bool | None, config: Path
+    kinds: tuple[str, ...],
+    base_url: str | None,
+    manifest: Path | None,
+    read_loads: bool | None,
+    destinations: tuple[str, ...],
+    config: Path,
 ) -> None:
     """Write settings from a connector's account, a dbt manifest, or both. Overwrites nothing.
 
@@ -49,7 +57,9 @@ def init(
     named = [kind for kind in kinds if kind != "none"] if kinds else None
     plain = Redactor(())  # the messages quote names from outside
     try:
-        draft = initialise(InitOptions(config, named, base_url, manifest, read_loads), os.environ, _progress)
+        draft = initialise(
+            InitOptions(config, named, base_url, manifest, read_loads, destinations), os.environ, _progress
+        )
     except InitError as error:
         raise CouldNotRun("\n".join(plain.line(line, 600) for line in str(error).split("\n"))) from None
     tables = [table for pipeline in draft.kept for table in pipeline.kept]

@@ -1,6 +1,7 @@
 """rescue.yml, read and checked."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -108,6 +109,7 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
             ("default_pipeline",), f"No pipeline is called '{default}'. {suggest(default, pipelines)}"
         )
     document.raise_problems()
+    readers = Counter(spec.connection.id for spec in pipelines.values() if spec.connection)
     return Settings(
         store=store,
         deadline=file.deadline,
@@ -119,7 +121,11 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         model=file.model,
         watch=file.watch,
         watched={name: every for name, each in file.pipelines.items() if (every := builder.interval(each))},
-        incidents=IncidentRules(**file.incidents.model_dump(), routes=tuple(route for route, _ in channels)),
+        incidents=IncidentRules(
+            **file.incidents.model_dump(),
+            routes=tuple(route for route, _ in channels),
+            shared_connections=frozenset(name for name, count in readers.items() if count > 1),
+        ),
         channels={route.channel: url for route, url in channels},
         auth=file.auth,
         retention=file.retention,

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from rescue_app.core.steering import STEERING
 from rescue_app.redaction import Redactor
 
 Place = tuple[str | int, ...]
@@ -135,6 +136,10 @@ class Document:
             return self.environment.get(name, "")
 
         result = _VARIABLE.sub(value_of, text).strip()
+        # JSON, which is also YAML, writes an emoji as two escapes.
+        result = result.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        if odd := STEERING.search(result):
+            self.complain(place, f"This holds the unprintable character U+{ord(odd[0]):04X}. Remove it.")
         if variable := _VARIABLE.search(text):
             self._substituted[result] = variable[2]
         return result

@@ -32,7 +32,7 @@ _TERM = r"([0-9]{1,9}(?:\.[0-9]{1,6})?)\s*([A-Za-z]+)"
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def suggest(typed: str, known: Iterable[str]) -> str:

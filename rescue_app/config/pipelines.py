@@ -1,7 +1,7 @@
 """From a pipeline's section of the file to its rules, with references checked and defaults filled in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 
@@ -73,6 +73,8 @@ class PipelineBuilder:
                     self._table(table, section.warehouse, default_column, (*place, "tables", index))
                 )
             self._check_table_names(section.tables, (*place, "tables"))
+            if connection and default_column and "load_finished" in KINDS[connection.kind].checks:
+                tables = [_with_stamp(table, default_column) for table in tables]
         return PipelineSpec(
             id=pipeline_id,
             title=section.title or pipeline_id,
@@ -211,6 +213,14 @@ class PipelineBuilder:
             TopologicalSorter(inputs).prepare()
         except CycleError as error:
             self.document.complain(place, f"`after` goes round in a circle: {' -> '.join(error.args[1])}.")
+
+
+def _with_stamp(table: TableSpec, column: str) -> TableSpec:
+    """Rows of a load that failed show only in the loader's own column, whichever one freshness reads."""
+    probe = table.freshness.probe
+    if table.after or probe.column.strip('"').lower() == column:
+        return table
+    return replace(table, stamp=replace(probe, role="stamp", column=column, timezone="UTC", load_window=None))
 
 
 def _age_rule(probe: ColumnProbe, section: AgeLimit) -> AgeRule:

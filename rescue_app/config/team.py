@@ -111,12 +111,14 @@ class RetentionSection(Section):
 
 
 def channels_of(sections: list[NotifySection]) -> list[tuple[Route, SecretStr]]:
-    """An unnamed channel goes by its scheme, so that mending its URL keeps its undelivered notices."""
+    """An unnamed channel goes by its scheme and routing, so that mending its URL keeps its notices."""
     seen: Counter[str] = Counter()
     channels = []
     for each in sections:
         scheme, found, _ = each.url.get_secret_value().partition("://")
-        name = each.name or (scheme.lower() if found and scheme.isalnum() else "channel")
+        owners = f" for {', '.join(each.owners)}" if each.owners else ""
+        level = "" if each.min_severity is Severity.INFO else f" from {each.min_severity}"
+        name = each.name or (scheme.lower() if found and scheme.isalnum() else "channel") + owners + level
         seen[name] += 1
         unique = name if seen[name] == 1 else f"{name} {seen[name]}"
         channels.append((Route(unique, each.owners, each.min_severity), each.url))

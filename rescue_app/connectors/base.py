@@ -25,6 +25,7 @@ class Discovered:
     left_out: str | None = None  # why it is not worth watching
     tables: tuple[str, ...] = ()  # those known without reading the table selection
     has_selection: bool = False
+    destination: str | None = None
 
 
 class Connector(ABC):

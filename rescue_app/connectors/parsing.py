@@ -20,7 +20,7 @@ Time = Annotated[AwareDatetime, AfterValidator(plausible)]
 
 class Model(BaseModel):
     # Strict, so that "false" is not a boolean and 0 is not a time.
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, defer_build=True)
 
 
 M = TypeVar("M", bound=Model)

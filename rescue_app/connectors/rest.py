@@ -1,8 +1,9 @@
 """Requests to a vendor: brief retries, Retry-After, and failures in words an engineer can act on."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
@@ -20,6 +21,10 @@ _PAUSES = (0.1, 0.3)  # seconds before the second and third attempts
 _PASSING_FAULTS = (408, 500, 502, 503, 504)
 # Quotas roll over within an hour, so a longer wait is a mistake that would leave us blind.
 _LONGEST_HOLD = timedelta(hours=1)
+# Left by a vendor that cuts a message in the middle of an emoji. The parser would refuse the whole reply.
+_LONE_SURROGATE = re.compile(
+    rb"\\ud(?:[89ab][0-9a-f]{2}(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f][0-9a-f]{2})", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -127,13 +132,14 @@ class RestClient:
 
     def _send(self, request: requests.Request, deadline: Deadline) -> outbound.Reply:
         try:
-            return outbound.send(request, deadline, MAX_REPLY_MIB * 2**20)
+            reply = outbound.send(request, deadline, MAX_REPLY_MIB * 2**20)
         except outbound.TimedOut:
             raise deadline.missed_by(self._vendor) from None
         except outbound.TooLarge:
             raise SourceError(
                 f"{self._vendor}'s reply is over {MAX_REPLY_MIB} MiB. Check base_url."
             ) from None
+        return replace(reply, body=_LONE_SURROGATE.sub(rb"\\ufffd", reply.body))
 
     def _outside(self, text: object, authorization: str | None, limit: int) -> str:
         # A token issued at run time is not among the secrets that the settings hold.

@@ -8,6 +8,7 @@ from functools import partial
 from rescue_app.core import run_checks, schedules, words
 from rescue_app.core.checks import UNRECOGNISED, Check, Finding, Situation, Status, Subject
 from rescue_app.core.evidence import CLOCK_SKEW, CONNECTION, Alert, ConnectionFacts
+from rescue_app.core.runs import longest_success
 from rescue_app.core.spec import CheckMode, ConnectionSpec, Severity
 
 
@@ -41,7 +42,11 @@ def connector_checks(situation: Situation) -> list[Check]:
         _Rule("no_retry", "Incomplete jobs", "none", run_checks.no_retry, Severity.WARNING),
     ]
     facts = situation.last_known(CONNECTION, ConnectionFacts)
-    if facts and run_checks.stamped_tables(situation, facts):
+    if (
+        facts
+        and facts.stamp
+        and (run_checks.stamped_tables(situation, facts) or run_checks.unread_stamp(situation))
+    ):
         rules.append(
             _Rule("load_finished", "Newest load", "finished", partial(run_checks.load_finished, situation))
         )
@@ -205,6 +210,9 @@ def _sync_age(
         reason = f"The schedule is {schedule}, so nothing says when a sync is late. Set max_sync_age."
         return Finding(Status.UNKNOWN, expected, observed, reason, "no_limit")
 
+    usual = longest_success(facts.runs) if running and limit is None else None
+    if usual and facts.runs[0].outcome == "running":  # Syncs may always take longer than their interval.
+        deadline = max(deadline, facts.runs[0].started_at + usual * 1.5)
     by_calendar = limit is None and (facts.schedule.cron or facts.schedule.weekdays)
     when = f"by {words.moment(deadline)}" if by_calendar else f"within {words.duration(deadline - succeeded)}"
     expected = f"a success {when}"

@@ -3,12 +3,18 @@
 import re
 
 _ZERO_WIDTH = "\u200b"
+_TAKES_EFFECT = r"(?i)@|:(?=//)|(?<!:)/(?=/)|\bwww(?=\.)|\w\.(?=[a-z]{2,}/|(com|net|org|io)\b)"
 
 
 def inert(text: str) -> str:
     """One line in which no mention, tag or address takes effect."""
     line = " ".join(text.split()).replace("<", "\u2039").replace(">", "\u203a")
-    return re.sub(r"@|:(?=//)|\bwww(?=\.)", rf"\g<0>{_ZERO_WIDTH}", line)
+    return re.sub(_TAKES_EFFECT, rf"\g<0>{_ZERO_WIDTH}", line)
+
+
+def for_chat(text: str) -> str:
+    """For a service that may or may not read Markdown, where a backslash could show."""
+    return inert(text).replace("](", f"]{_ZERO_WIDTH}(").replace("`", "'").replace("*", "\u2217")
 
 
 def escaped(text: str) -> str:

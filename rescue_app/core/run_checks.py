@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 
 from rescue_app.core import times, words
-from rescue_app.core.checks import Finding, Situation, Status
+from rescue_app.core.checks import NOT_LIVE, Finding, Situation, Status
 from rescue_app.core.evidence import ColumnFacts, ConnectionFacts
 from rescue_app.core.schedules import MIN_GRACE
+from rescue_app.core.spec import CheckMode
 
 _ROUNDING = timedelta(milliseconds=1)
 
@@ -33,12 +34,18 @@ def stamped_tables(situation: Situation, facts: ConnectionFacts) -> dict[str, da
     """The newest load's stamp in each table that the loader itself writes, where it was read live."""
     stamps = {}
     for table in situation.spec.tables:
-        probe = table.freshness.probe
+        probe = table.stamp or table.freshness.probe
         found = situation.live(probe.key, ColumnFacts)
         stamped = facts.stamp and probe.column.strip('"').lower() == facts.stamp.column
         if stamped and not table.after and found and found.newest:
             stamps[table.name] = times.nominal(found.newest, probe.timezone)
     return stamps
+
+
+def unread_stamp(situation: Situation) -> str | None:
+    """Why a required table's stamp could not be read, where that is a probe of its own."""
+    required = (table for table in situation.spec.tables if table.freshness.mode is CheckMode.REQUIRED)
+    return next(filter(None, (situation.refusal(table.stamp.key) for table in required if table.stamp)), None)
 
 
 def load_finished(situation: Situation, facts: ConnectionFacts, expected: str) -> Finding:
@@ -47,6 +54,8 @@ def load_finished(situation: Situation, facts: ConnectionFacts, expected: str) -
     stamps = stamped_tables(situation, facts)
     ahead = {name: at for name, at in stamps.items() if at > facts.stamp.at + _ROUNDING}
     if not ahead:
+        if refusal := unread_stamp(situation):
+            return Finding(Status.UNKNOWN, expected, "not read", refusal, NOT_LIVE)
         return Finding(Status.PASS, expected, "finished", "The newest rows belong to a finished load.")
     began = min(ahead.values())
     reason = (

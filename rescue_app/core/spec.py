@@ -12,7 +12,7 @@ from typing import Literal
 from rescue_app.core.actions import Action
 
 Operator = Literal["<", "<=", "==", "!=", ">=", ">"]
-Role = Literal["loaded_at", "event", "source"]
+Role = Literal["loaded_at", "event", "source", "stamp"]
 # The checks of a vendor that reports a connection's whole state.
 STATE_CHECKS = (
     "setup_state",
@@ -71,7 +71,7 @@ class ColumnProbe:
     load_window: timedelta | None = None
     filter: str | None = None  # a user's SQL condition; only rows that meet it are read
 
-    @property
+    @cached_property
     def key(self) -> str:
         bounds = f":{digest(asdict(self.lookback))}" if self.lookback else ""
         bounds += f":{digest(self.filter)}" if self.filter else ""
@@ -85,7 +85,7 @@ class QueryProbe:
     warehouse: str
     sql: str
 
-    @property
+    @cached_property
     def key(self) -> str:
         return f"query:{self.warehouse}:{digest(self.sql)}"
 
@@ -146,6 +146,7 @@ class TableSpec:
     after: tuple[str, ...] = ()
     checks: tuple[CustomRule, ...] = ()
     volume: VolumeRule | None = None
+    stamp: ColumnProbe | None = None  # the loader's own column, where freshness reads another
 
     @property
     def rules(self) -> tuple[AgeRule | CustomRule, ...]:

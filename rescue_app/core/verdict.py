@@ -83,6 +83,17 @@ class Outcome:
     summary: str
     evidence_at: datetime | None = None  # of the oldest required evidence
 
+    @property
+    def horizon(self) -> datetime:
+        """A result already there that started after this was made before the clock was put back.
+
+        Only a green allows for skew between hosts: bad news must not lose to an older green.
+        """
+        return self.evaluated_at + CLOCK_SKEW if self.verdict is Verdict.HEALTHY else self.evaluated_at
+
+    def replaces(self, held: "Outcome") -> bool:
+        return not self.started_at < held.started_at <= self.horizon
+
 
 class Lapse(StrEnum):
     """Why an outcome no longer says what is true now."""

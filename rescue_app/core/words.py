@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import humanize
 
@@ -14,8 +15,12 @@ def duration(span: timedelta) -> str:
     if 0 < seconds < 1:
         return "under a second"
     step = _HOUR if seconds >= _DAY else _MINUTE if seconds >= 5 * _MINUTE else 1
-    whole = timedelta(seconds=seconds // step * step)
-    return humanize.precisedelta(whole, suppress=("months", "years"), format="%d")
+    return _spelt(seconds // step * step)
+
+
+@lru_cache(maxsize=4096)  # humanize took a third of the time that judging did
+def _spelt(seconds: float) -> str:
+    return humanize.precisedelta(timedelta(seconds=seconds), suppress=("months", "years"), format="%d")
 
 
 def ago(then: datetime, now: datetime) -> str:

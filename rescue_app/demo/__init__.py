@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -56,8 +57,11 @@ def start_demo(folder: Path) -> Flask:
 
     for scenario in SCENARIOS:
         world.set_fault(scenario.id, scenario.first_fault)
-    application = Application(settings).start().work_in_background()
+    application = Application(settings).start()
     application.investigator.investigate_all(settings.pipelines.values())
+    while sweeping := application.watcher.turn():  # a second look, so that incidents are open from the start
+        wait(sweeping)
+    application.work_in_background()
     threading.Thread(target=_keep_loading, args=(world,), daemon=True).start()
     app = create_app(application)
     add_controls(app, world)

@@ -17,7 +17,11 @@ from rescue_app.core.verdict import DataStatus, ReviewKind, Verdict
 
 class PublicModel(BaseModel):
     model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, frozen=True
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        frozen=True,
+        defer_build=True,
     )
 
 

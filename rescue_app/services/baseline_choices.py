@@ -24,6 +24,7 @@ class BaselineChoices:
     clock: Clock
 
     def versions(self, pipeline: str) -> list[Baseline]:
+        self.records.settle(pipeline)
         return self.records.read(lambda store: store.baselines.versions(pipeline))
 
     def find(self, pipeline: str, kind: Kind, version: int | None) -> Baseline:
@@ -66,6 +67,7 @@ class BaselineChoices:
         return self._copy(current, Origin.AUTOMATIC, who)
 
     def _newest(self, pipeline: str) -> Baselines:
+        self.records.settle(pipeline)
         return self.records.read(lambda store: store.baselines.newest(pipeline))
 
     def _copy(self, earlier: Baseline, origin: Origin, who: str) -> Baseline:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from rescue_app.core.baselines import learning, upkeep
-from rescue_app.core.baselines.measures import measures
 from rescue_app.core.baselines.model import Baseline, Baselines, Sample
 from rescue_app.core.checks import Situation
 from rescue_app.core.verdict import Verdict
@@ -18,14 +17,15 @@ SAMPLE_LIFE = timedelta(days=90)
 
 def load_baselines(records: Records, pipeline: str, seconds: float) -> Baselines:
     try:
-        return records.read(lambda store: store.baselines.newest(pipeline), seconds)
+        records.settle(pipeline, seconds / 2)
+        return records.read(lambda store: store.baselines.newest(pipeline), seconds / 2)
     except StoreError as error:
         return Baselines(unused_because=f"Baselines could not be loaded: {error}.")
 
 
-def only_bands_used(situation: Situation) -> Baselines:
+def only_bands_used(situation: Situation, answer: Answer) -> Baselines:
     """Every investigation is stored with its baselines, and needs one slot in eight."""
-    used = {measure.band for measure in measures(situation)}
+    used = {measure.band for measure in answer.comparison.measures}
     slim = (
         replace(each, bands=tuple(b for b in each.bands if b in used)) for each in situation.baselines.stored
     )

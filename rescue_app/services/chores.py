@@ -75,6 +75,9 @@ class Chores:
             )
         )
         records.run(
+            lambda store: store.outbox.abandon_other_than(self.settings.channels, now - _TIDY_EVERY, now)
+        )
+        records.run(
             lambda store: store.prune(now - kept.routine, now - kept.investigations, now - kept.records)
         )
 

@@ -65,7 +65,8 @@ class Collector:
                 )
 
         situation = Situation(spec, _live(gathering.attempts), self.clock(), baselines)
-        stale = any(freshness_check(situation, table).failed for table in spec.tables)
+        explicable = spec.connection or origins
+        stale = bool(explicable) and any(freshness_check(situation, table).failed for table in spec.tables)
         context = self._context(situation, stale=stale)
         routine = self._routine(situation)
         gathering.start(context + routine)

@@ -23,6 +23,7 @@ class Sources:
     def __init__(self, settings: Settings, records: Records, redact: Redactor, clock: Clock) -> None:
         self._settings = settings.connectors
         self._deadline = settings.deadline
+        self._judged: dict[str, tuple[Request, ...]] = {}  # by spec version
         self._warehouses: dict[str, tuple[Warehouse, Lane]] = {}
         # Apart, so that slow probes which decide nothing cannot keep required ones waiting.
         self._advisory_lanes: dict[str, Lane] = {}
@@ -51,13 +52,21 @@ class Sources:
 
     def judged(self, spec: PipelineSpec) -> list[Request]:
         """What the checks rest on."""
+        if spec.version not in self._judged:
+            self._judged[spec.version] = tuple(self._requests_for(spec))
+        return list(self._judged[spec.version])
+
+    def _requests_for(self, spec: PipelineSpec) -> list[Request]:
         connection = [self.connection(spec.connection)] if spec.connection else []
         rules = [rule for table in spec.tables for rule in table.rules]
         required = {rule.probe for rule in rules if rule.mode is CheckMode.REQUIRED}
         required |= {
             t.freshness.probe for t in spec.tables if t.volume and t.volume.mode is CheckMode.REQUIRED
         }
-        return connection + [self.probe(rule.probe, required=rule.probe in required) for rule in rules]
+        stamps = [self.probe(table.stamp, required=True) for table in spec.tables if table.stamp]
+        return (
+            connection + [self.probe(rule.probe, required=rule.probe in required) for rule in rules] + stamps
+        )
 
     def origins(self, spec: PipelineSpec) -> list[Request]:
         return [self.probe(table.source, required=False) for table in spec.tables if table.source]

@@ -20,7 +20,6 @@ from rescue_app.store import StoreError
 
 _AT_ONCE = 4
 _SLACK = timedelta(seconds=10)
-_TEXT = TypeAdapter(DraftText)
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +73,7 @@ class Drafter:
 def _ask(model: ModelClient, answer: Answer, data: str, draft: Draft) -> Draft:
     try:
         reply = model.ask(plan_prompt.INSTRUCTIONS, data, plan_prompt.schema_for(answer))
-        text = _TEXT.validate_json(reply, strict=True, extra="forbid")
+        text = TypeAdapter(DraftText).validate_json(reply, strict=True, extra="forbid")
     except SourceError as error:
         return replace(draft, state="discarded", reason=str(error))
     except ValidationError:

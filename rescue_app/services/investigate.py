@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -24,13 +24,12 @@ from rescue_app.services.inputs import Inputs, answer_for
 from rescue_app.services.records import Records
 from rescue_app.services.sharing import NOTHING_SHARED, Shared
 from rescue_app.sources import Clock
-from rescue_app.store import Findings, Store, StoredInvestigation, StoreError
+from rescue_app.store import Findings, StoredInvestigation, StoreError
 from rescue_app.telemetry import Telemetry, trace_url
 
 _PIPELINES_AT_ONCE = 8
 # Saving may use what is left of the deadline, within these bounds.
 _SHORTEST_SAVE_SECONDS, _LONGEST_SAVE_SECONDS = 0.5, 3.5
-_LEARNING_SECONDS = 2.0
 _WATCHER_SECONDS = 30.0  # nobody waits for a sweep, and its investigations queue for the store
 
 log = logging.getLogger(__name__)
@@ -60,7 +59,7 @@ class Investigator:
                 evaluated_at=situation.now,
                 spec=spec,
                 evidence=dict(collected.evidence),
-                baselines=only_bands_used(situation),
+                baselines=collected.baselines,
             )
             answer = answer_for(inputs)
             attributes = decision_span.decision_attributes(answer)
@@ -71,16 +70,12 @@ class Investigator:
         answer = answer.model_copy(
             update={"trace": Trace(attributes=attributes, url=trace_url(answer.trace_id))}
         )
+        inputs = inputs.model_copy(update={"baselines": only_bands_used(situation, answer)})
         answer = self._save(inputs, answer, collected)
         if answer.saved and not situation.baselines.unused_because:
-            self._learn(
-                partial(
-                    learn_from,
-                    situation=situation,
-                    answer=answer,
-                    asked_for_selection=collected.asked_for_selection,
-                )
-            )
+            self.records.write_later(spec.id, partial(self._learn, situation, answer, collected))
+            if self.shared.by_watcher:  # so that a sweep cannot run ahead of the store
+                self.records.settle(spec.id, _WATCHER_SECONDS)
         return answer
 
     def investigate_alone(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
@@ -97,7 +92,14 @@ class Investigator:
         outcome = outcome_of(answer, self.sources.settings_version(inputs.spec))
         stored = StoredInvestigation(outcome, inputs.model_dump_json(), answer.model_dump_json())
         patience = min(max(collected.seconds_left, _SHORTEST_SAVE_SECONDS), _LONGEST_SAVE_SECONDS)
-        reading = signals.read(inputs.situation, answer.checks, answer.causes, answer.id, answer.started_at)
+        reading = signals.read(
+            inputs.situation,
+            answer.checks,
+            answer.causes,
+            answer.id,
+            answer.started_at,
+            self.incident_rules.shared_connections,
+        )
         by_watcher = self.shared.by_watcher
         findings = Findings(collected.to_cache, reading, self.incident_rules, counts_of(answer), by_watcher)
         try:
@@ -107,12 +109,13 @@ class Investigator:
             return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
         return answer
 
-    def _learn(self, learn: Callable[[Store], None]) -> None:
+    def _learn(self, situation: Situation, answer: Answer, collected: Collected) -> None:
+        asked = collected.asked_for_selection
         try:
-            self.records.write(learn, _WATCHER_SECONDS if self.shared.by_watcher else _LEARNING_SECONDS)
+            self.records.run(lambda store: learn_from(store, situation, answer, asked_for_selection=asked))
         except StoreError as error:
-            log.warning("Baselines may not have been updated: %s.", error)
-        except Exception as error:  # the verdict is made and saved, and must still be given
+            log.warning("The baselines of %s were not updated: %s.", answer.pipeline, error)
+        except Exception as error:  # nobody waits for this, so nobody else would see it
             self.telemetry.report(error)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from rescue_app.core.verdict import Verdict
 from rescue_app.services.application import Application
-from rescue_app.store import StoreError
+from rescue_app.store import Store, StoreError
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -45,8 +45,9 @@ class _Collector:
         except StoreError:
             stored = []
         yield from stored
+        working = stored and not overview.store_problem and not self._app.records.run(Store.last_write_failed)
         yield Gauge(
-            "rescue_store_up", "1 if the store can be read.", bool(stored) and not overview.store_problem
+            "rescue_store_up", "1 if it can be read, and this process's last write worked.", bool(working)
         )
 
     def _own_health(self) -> Iterator["Metric"]:

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TypeVar
 
-from rescue_app.core.evidence import Evidence
-from rescue_app.core.verdict import Outcome
+from rescue_app.core.evidence import CLOCK_SKEW, Evidence
+from rescue_app.core.verdict import Outcome, Verdict
 from rescue_app.redaction import Redactor
 from rescue_app.store import Findings, Store, StoredInvestigation, StoreError
 
@@ -25,6 +25,7 @@ class Records:
         self._readers = ThreadPoolExecutor(4, thread_name_prefix="store-read")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="store-write")
         self._unsaved: dict[str, Outcome] = {}
+        self._later: dict[str, Future[None]] = {}
         self._lock = threading.Lock()
 
     def read(self, query: Callable[[Store], T], seconds: float = PAGE_SECONDS) -> T:
@@ -34,6 +35,16 @@ class Records:
     def write(self, change: Callable[[Store], T], seconds: float = PAGE_SECONDS) -> T:
         """Raises StoreError, redacted."""
         return self._call(self._writer, change, seconds)
+
+    def write_later(self, pipeline: str, work: Callable[[], None]) -> None:
+        """For what the next investigation can make up for. Dropped if the pipeline's last is still queued."""
+        with self._lock:
+            if pipeline not in self._later or self._later[pipeline].done():
+                self._later[pipeline] = self._writer.submit(work)
+
+    def settle(self, pipeline: str, seconds: float = PAGE_SECONDS) -> None:
+        if pending := self._later.get(pipeline):
+            wait([pending], seconds)
 
     def run(self, work: Callable[[Store], T]) -> T:
         """Under the store's own time limits only, so that an error always means that nothing was changed."""
@@ -52,18 +63,22 @@ class Records:
 
     def save(self, investigation: StoredInvestigation, findings: Findings, seconds: float) -> None:
         """Raises StoreError, having noted the outcome so that this process shows no older green."""
+        outcome = investigation.outcome
         try:
             self.write(lambda store: store.save(investigation, findings), seconds)
         except StoreError:
-            outcome = investigation.outcome
             with self._lock:
-                self._unsaved[outcome.pipeline] = _started_last(outcome, self._unsaved.get(outcome.pipeline))
+                if outcome.replaces(self._unsaved.get(outcome.pipeline, outcome)):
+                    self._unsaved[outcome.pipeline] = outcome
             raise
+        with self._lock:
+            if (held := self._unsaved.get(outcome.pipeline)) and outcome.replaces(held):
+                del self._unsaved[outcome.pipeline]
 
     def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
         latest = self.read(lambda store: store.latest_outcomes(pipeline))
         for name, outcome in self.unsaved().items():
-            latest[name] = _started_last(outcome, latest.get(name))
+            latest[name] = _standing_one(outcome, latest.get(name))
         return latest
 
     def unsaved(self) -> dict[str, Outcome]:
@@ -76,13 +91,16 @@ class Records:
         return {}
 
     def close(self) -> None:
+        wait(list(self._later.values()), PAGE_SECONDS)
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._writer.shutdown(wait=False, cancel_futures=True)
         self._store.close()
 
 
-def _started_last(outcome: Outcome, other: Outcome | None) -> Outcome:
-    return other if other and other.started_at > outcome.started_at else outcome
+def _standing_one(unsaved: Outcome, stored: Outcome | None) -> Outcome:
+    """The one that started last. Within the clock's error, bad news that was not saved stands."""
+    doubt = timedelta(0) if unsaved.verdict is Verdict.HEALTHY else CLOCK_SKEW
+    return stored if stored and stored.started_at > unsaved.started_at + doubt else unsaved
 
 
 class SharedHold:

@@ -1,6 +1,7 @@
 """One list call for all the pipelines of a sweep."""
 
 import threading
+import time
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -10,9 +11,11 @@ from rescue_app.core.spec import ConnectionSpec, PipelineSpec
 from rescue_app.services.fetching import fetch_one
 from rescue_app.services.investigate import Investigator
 from rescue_app.sources import SourceError, SubjectError
+from rescue_app.store.schedule import Claim
 
 _WORTH_LISTING = 3  # pipelines on one connector
 _OLDEST = timedelta(minutes=5)
+_BURST = timedelta(seconds=2)
 _SHORTEST_OUTAGE = timedelta(seconds=30)
 
 
@@ -34,7 +37,7 @@ class SweepListings:
         self._locks = {name: threading.Lock() for name in self.connectors if counts[name] >= _WORTH_LISTING}
         self._latest: dict[str, _Listing] = {}
 
-    def for_pipeline(self, spec: PipelineSpec, due_at: datetime) -> dict[str, Evidence | SourceError]:
+    def for_pipeline(self, spec: PipelineSpec, claim: Claim) -> dict[str, Evidence | SourceError]:
         """A list serves only pipelines that were already due when it was requested, and not for long."""
         connection = spec.connection
         if connection is None or connection.connector not in self._locks:
@@ -44,8 +47,12 @@ class SweepListings:
             life = min(_OLDEST, spec.verdict_ttl / 4)
             if listing and isinstance(listing.result, SourceError):
                 life = max(life / 5, _SHORTEST_OUTAGE)
-            if listing is None or not max(due_at, now - life) <= listing.asked_at <= now:
-                listing = self._latest[connection.connector] = _Listing(now, self._fetch(connection))
+            if listing is None or not max(claim.due_at, now - life) <= listing.asked_at <= now:
+                if claim.early and listing and abs(now - listing.asked_at) < _BURST:
+                    time.sleep(_BURST.total_seconds())  # so that a burst of webhooks shares one call
+                listing = self._latest[connection.connector] = _Listing(
+                    self._clock(), self._fetch(connection)
+                )
         return {connection.connector: listing.result} if listing.result else {}
 
     def _fetch(self, first: ConnectionSpec) -> Evidence | SourceError | None:

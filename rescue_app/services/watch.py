@@ -98,7 +98,7 @@ class Watcher:
             self._every[claim.pipeline],
             self._clock(),
         )
-        listings = {} if claim.early else self.listings.for_pipeline(spec, claim.due_at)
+        listings = self.listings.for_pipeline(spec, claim)
         answer = replace(
             self._investigator, shared=Shared(listings, self._may_spend, by_watcher=True)
         ).investigate_alone(spec)
@@ -107,6 +107,8 @@ class Watcher:
         # On a grid, so that pipelines come due together and share a list call.
         due_at = _EPOCH + ((began - _EPOCH) // every + 1) * every
         recheck_at = _ends_early(answer, due_at)
+        if claim.early and self._records.run(lambda store: store.incidents.awaits_confirmation(spec.id)):
+            recheck_at = self._clock() + every / _EARLY_LOOKS  # or nobody would be told until the next sweep
         self._records.run(
             lambda store: store.schedule.finish(spec.id, self._holder, began, due_at, recheck_at)
         )

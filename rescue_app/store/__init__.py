@@ -5,17 +5,16 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import TypeAdapter
 from sqlalchemy import URL, Connection, Table, func, select
 
-from rescue_app.core.evidence import CLOCK_SKEW, Evidence
+from rescue_app.core.evidence import Evidence
 from rescue_app.core.incidents.model import IncidentRules
 from rescue_app.core.incidents.signals import Reading
 from rescue_app.core.verdict import Outcome, ReviewKind
 from rescue_app.store import retention, tables
 from rescue_app.store.audit import AuditStore
 from rescue_app.store.baselines import BaselineStore
-from rescue_app.store.database import Database, StoreError, decode
+from rescue_app.store.database import Database, StoreError, decode, encode
 from rescue_app.store.incidents import IncidentStore
 from rescue_app.store.outbox import Outbox
 from rescue_app.store.recoveries import RecoveryStore
@@ -26,8 +25,6 @@ __all__ = ["Findings", "Store", "StoreError", "StoredInvestigation"]
 
 RECENT_VERDICTS = 24
 _LETTERS = {None: "h", ReviewKind.BROKEN: "b", ReviewKind.CANNOT_TELL: "u"}
-_EVIDENCE = TypeAdapter(Evidence)
-_OUTCOME = TypeAdapter(Outcome)
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,9 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    def last_write_failed(self) -> bool:
+        return self._database.last_write_failed
+
     def check_readable(self) -> None:
         """Also creates or migrates the store, as every first use does."""
         self.hold("")
@@ -74,9 +74,9 @@ class Store:
 
     def save(self, investigation: StoredInvestigation, findings: Findings) -> None:
         outcome = investigation.outcome
-        summary = _OUTCOME.dump_json(outcome).decode()
+        summary = encode(outcome)
         cache: list[dict[str, object]] = [
-            {"key": key, "at": evidence.observed_at, "value": _EVIDENCE.dump_json(evidence).decode()}
+            {"key": key, "at": evidence.observed_at, "value": encode(evidence)}
             for key, evidence in sorted(findings.fetched.items())
         ]
         with self._database.transaction(write=True) as connection:
@@ -86,8 +86,8 @@ class Store:
             routine = findings.by_watcher and not turned
             connection.execute(tables.investigations.insert(), row | texts | {"routine": routine})
             latest = {"key": outcome.pipeline, "at": outcome.started_at, "value": summary}
-            self._keep_newest(connection, tables.latest, [latest], outcome.evaluated_at)
-            self._keep_newest(connection, tables.evidence_cache, cache, outcome.evaluated_at)
+            self._keep_newest(connection, tables.latest, [latest], outcome.horizon)
+            self._keep_newest(connection, tables.evidence_cache, cache, outcome.horizon)
             self._count(connection, outcome.pipeline, findings.counts)
             self.incidents.follow(connection, findings.reading, outcome, findings.rules, turned=turned)
 
@@ -133,13 +133,13 @@ class Store:
         return {row.pipeline: [kinds[letter] for letter in row.letters] for row in rows}
 
     def _keep_newest(
-        self, connection: Connection, table: Table, rows: list[dict[str, object]], now: datetime
+        self, connection: Connection, table: Table, rows: list[dict[str, object]], horizon: datetime
     ) -> None:
         if not rows:
             return
         insert = self._database.upsert(table)
         # A row from the future was written before the clock was put back, and must not win for ever.
-        replaceable = (table.c.at <= insert.excluded.at) | (table.c.at > now + CLOCK_SKEW)
+        replaceable = (table.c.at <= insert.excluded.at) | (table.c.at > horizon)
         changes = {"at": insert.excluded.at, "value": insert.excluded.value}
         connection.execute(
             insert.on_conflict_do_update(index_elements=["key"], set_=changes, where=replaceable), rows
@@ -149,7 +149,7 @@ class Store:
         table = tables.investigations
         with self._database.transaction() as connection:
             row = connection.execute(select(table).where(table.c.id == investigation_id)).first()
-        return StoredInvestigation(decode(_OUTCOME, row.outcome), row.inputs, row.answer) if row else None
+        return StoredInvestigation(decode(Outcome, row.outcome), row.inputs, row.answer) if row else None
 
     def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
         query = select(tables.latest)
@@ -157,7 +157,7 @@ class Store:
             rows = connection.execute(
                 query.where(tables.latest.c.key == pipeline) if pipeline else query
             ).all()
-        return {row.key: decode(_OUTCOME, row.value) for row in rows}
+        return {row.key: decode(Outcome, row.value) for row in rows}
 
     def history(self, pipeline: str, limit: int) -> list[Outcome]:
         """Newest first."""
@@ -166,13 +166,13 @@ class Store:
             select(table.c.outcome).where(table.c.pipeline == pipeline).order_by(table.c.started_at.desc())
         )
         with self._database.transaction() as connection:
-            return [decode(_OUTCOME, text) for text in connection.scalars(query.limit(limit))]
+            return [decode(Outcome, text) for text in connection.scalars(query.limit(limit))]
 
     def cached(self, keys: Collection[str]) -> dict[str, Evidence]:
         table = tables.evidence_cache
         with self._database.transaction() as connection:
             rows = connection.execute(select(table).where(table.c.key.in_(keys))).all()
-        return {row.key: decode(_EVIDENCE, row.value) for row in rows}
+        return {row.key: decode(Evidence, row.value) for row in rows}
 
     def hold(self, account: str) -> datetime | None:
         with self._database.transaction() as connection:

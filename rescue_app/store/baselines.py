@@ -4,16 +4,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 
-from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import bindparam, func, select
 
 from rescue_app.core.audit import Entry
 from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin, Sample
 from rescue_app.store import audit, tables
-from rescue_app.store.database import Database
+from rescue_app.store.database import Database, StoreError, decode, encode
 
 AUTOMATIC_VERSIONS_KEPT = 50
-_BASELINE = TypeAdapter(Baseline)
 _versions, _samples = tables.baselines, tables.samples
 
 
@@ -31,8 +29,8 @@ class BaselineStore:
         stored, damaged = [], {}
         for row in sorted(rows):
             try:
-                stored.append(_BASELINE.validate_json(row.value))
-            except ValidationError:
+                stored.append(decode(Baseline, row.value))
+            except StoreError:
                 damaged[Kind(row.kind)] = row.version
         return Baselines(tuple(stored), damaged)
 
@@ -43,8 +41,8 @@ class BaselineStore:
             texts = connection.scalars(query.order_by(_versions.c.version.desc())).all()
         found = []
         for text in texts:
-            with suppress(ValidationError):
-                found.append(_BASELINE.validate_json(text))
+            with suppress(StoreError):
+                found.append(decode(Baseline, text))
         return found
 
     def pipelines(self) -> list[str]:
@@ -67,7 +65,7 @@ class BaselineStore:
             for each in sorted(baselines, key=lambda each: each.kind):
                 key = {"pipeline": each.resource, "kind": each.kind.value, "version": each.version}
                 row = {"made_at": each.made_at, "origin": each.origin.value}
-                text = _BASELINE.dump_json(each).decode()
+                text = encode(each)
                 written += len(connection.execute(statement, key | row | {"value": text}).all())
                 if each.version > AUTOMATIC_VERSIONS_KEPT:
                     connection.execute(

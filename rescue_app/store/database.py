@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import URL, Connection, Table, create_engine, event, inspect
@@ -17,6 +18,10 @@ SCHEMA_REVISION = "0004"
 # Not Alembic's default name, which another application in the same database may be using.
 VERSION_TABLE = "rescue_schema_version"
 _WAIT_SECONDS = 3
+# The second frees the locks of a replica that froze, or vanished, in the middle of a transaction.
+_POSTGRES_LIMITS = (
+    f"SET LOCAL statement_timeout = '{_WAIT_SECONDS}s'; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+)
 _MIGRATION_LOCK, _TURN_LOCK = 0x7265_7363, 0x7265_7364
 
 
@@ -29,6 +34,7 @@ class Database:
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self._migrated = False
         self._migrating = threading.Lock()
+        self.last_write_failed = False
         if self._is_sqlite:
             self._engine = create_engine(
                 url, connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None}
@@ -41,17 +47,23 @@ class Database:
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Connection]:
+        pool = self._engine.pool
         try:
             if not self._migrated:
                 with self._migrating:
                     self._migrate()
             with self._begin(write=write) as connection:
                 yield connection
+            self.last_write_failed &= not write
         except SQLAlchemyError as error:
+            self.last_write_failed |= write
             # The file may have been replaced or repaired by the next attempt.
             self._engine.dispose()
             self._migrated = False
             raise StoreError(str(error.orig if isinstance(error, DBAPIError) else error)) from None
+        finally:
+            if pool is not self._engine.pool:  # our connection went back to a pool that a failure dropped
+                pool.dispose()
 
     def take_turn(self, connection: Connection) -> None:
         """Run alone among the transactions that call this, as every write does in SQLite."""
@@ -68,7 +80,7 @@ class Database:
     def _begin(self, *, write: bool) -> Iterator[Connection]:
         with self._engine.begin() as connection:
             if not self._is_sqlite:
-                connection.exec_driver_sql(f"SET LOCAL statement_timeout = {_WAIT_SECONDS * 1000}")
+                connection.exec_driver_sql(_POSTGRES_LIMITS)
             elif write:
                 # Taking the lock first makes writers queue, where an upgrade midway would fail at once.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -110,8 +122,19 @@ def _tune_sqlite(connection: Any, _record: Any) -> None:
     connection.execute("PRAGMA synchronous = FULL")
 
 
-def decode(adapter: TypeAdapter[T], text: str) -> T:
+@cache
+def _adapter(kind: type[T]) -> TypeAdapter[T]:
+    return TypeAdapter(kind)
+
+
+def encode(value: object) -> str:
+    kind: Any = type(value)
+    return _adapter(kind).dump_json(value).decode()
+
+
+def decode(kind: type[T], text: str) -> T:
     try:
-        return adapter.validate_json(text)
+        value: T = _adapter(cast(Any, kind)).validate_json(text)
     except ValidationError:
         raise StoreError("a stored record is damaged") from None
+    return value

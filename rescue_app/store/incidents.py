@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from rescue_app.core import words
@@ -14,10 +13,9 @@ from rescue_app.core.incidents.model import Change, Event, Incident, IncidentRul
 from rescue_app.core.incidents.signals import Mark, Reading
 from rescue_app.core.incidents.tracking import Move, Track
 from rescue_app.core.verdict import Outcome
-from rescue_app.store import tables
-from rescue_app.store.database import Database, decode
+from rescue_app.store import outbox, tables
+from rescue_app.store.database import Database, decode, encode
 
-_INCIDENT, _TRACK = TypeAdapter(Incident), TypeAdapter(Track)
 _incidents, _tracks, _events = tables.incidents, tables.tracks, tables.incident_events
 
 
@@ -36,7 +34,7 @@ class IncidentStore:
     ) -> None:
         """Within the transaction that saves the investigation, which has locked its pipeline."""
         rows = connection.execute(select(_tracks).filter_by(pipeline=reading.pipeline)).all()
-        tracks = {row.area: decode(_TRACK, row.value) for row in rows}
+        tracks = {row.area: decode(Track, row.value) for row in rows}
         if not tracks and not reading.signals:
             return
         self._database.take_turn(connection)
@@ -53,19 +51,30 @@ class IncidentStore:
     ) -> None:
         track, signal = move.track, move.signal
         incident = _one(connection, _incidents.c.id == track.incident_id) if track.incident_id else None
-        if move.joins and signal:
+        strayed = bool(incident and signal and tracking.has_strayed(incident, signal))
+        track = replace(track, strays=track.strays + 1 if strayed else 0)
+        moves_on = track.strays >= rules.open_after
+        if signal and (move.joins or moves_on):
             sharing = _one(connection, _incidents.c.open_key == key_of(signal.cause, signal.resource))
             change = changes.joined(sharing, reading, signal, track.began_at, rules)
             self._write(connection, change)
-            track = replace(track, incident_id=change.incident.id)
-        elif incident and signal:
+            track = replace(track, incident_id=change.incident.id, strays=0)
+        elif incident and signal and not strayed:
             self._write(connection, changes.seen_again(incident, reading, signal, rules))
 
         connection.execute(_tracks.delete().filter_by(pipeline=reading.pipeline, area=move.area))
         if not move.ends:
             row = {"pipeline": reading.pipeline, "area": move.area, "incident_id": track.incident_id}
-            connection.execute(_tracks.insert(), row | {"value": _TRACK.dump_json(track).decode()})
-        elif incident:
+            connection.execute(_tracks.insert(), row | {"value": encode(track)})
+        if incident and moves_on:
+            detail = f"{reading.pipeline} is still not Healthy, but has moved to an incident of its own."
+            self._leave(
+                connection,
+                incident,
+                reading.pipeline,
+                Event(outcome.evaluated_at, SYSTEM, "", detail, outcome.id),
+            )
+        elif incident and move.ends:
             proof = (
                 "Its checks passed on live evidence" if track.mark is Mark.FAIL else "We could see it clearly"
             )
@@ -89,7 +98,7 @@ class IncidentStore:
         with self._database.transaction(write=True) as connection:
             self._database.take_turn(connection)
             for row in connection.execute(select(_tracks)).all():
-                if row.pipeline in kept or decode(_TRACK, row.value).read_at > unread_since:
+                if row.pipeline in kept or decode(Track, row.value).read_at > unread_since:
                     continue
                 connection.execute(_tracks.delete().filter_by(pipeline=row.pipeline, area=row.area))
                 if incident := _one(connection, _incidents.c.id == row.incident_id):
@@ -116,7 +125,7 @@ class IncidentStore:
             "opened_at": incident.opened_at,
             "resolved_at": incident.resolved_at,
             "remind_at": incident.remind_at,
-            "value": _INCIDENT.dump_json(incident).decode(),
+            "value": encode(incident),
         }
         # Its cause may have sharpened since, but it keeps the key that it was opened under.
         changed = {name: value for name, value in row.items() if name != "open_key" or value is None}
@@ -125,7 +134,7 @@ class IncidentStore:
         for event in change.events:
             connection.execute(_events.insert(), asdict(event) | {"incident_id": incident.id})
         for notice in change.notices:
-            connection.execute(tables.notices.insert(), asdict(notice) | {"due_at": notice.created_at})
+            outbox.queue(connection, notice)
         return incident
 
     def get(self, incident_id: str) -> Incident | None:
@@ -138,7 +147,7 @@ class IncidentStore:
         with self._database.transaction() as connection:
             texts = [*connection.scalars(query.where(_incidents.c.open_key.is_not(None)))]
             texts += connection.scalars(query.where(_incidents.c.open_key.is_(None)).limit(resolved))
-        return [decode(_INCIDENT, text) for text in texts]
+        return [decode(Incident, text) for text in texts]
 
     def count_unresolved(self) -> int:
         with self._database.transaction() as connection:
@@ -149,6 +158,13 @@ class IncidentStore:
         query = select(_tracks.c.pipeline, _tracks.c.incident_id).where(_tracks.c.incident_id.is_not(None))
         with self._database.transaction() as connection:
             return {row.pipeline: row.incident_id for row in connection.execute(query)}
+
+    def awaits_confirmation(self, pipeline: str) -> bool:
+        """It has failed, but not yet often enough to be in any incident."""
+        with self._database.transaction() as connection:
+            return set(connection.scalars(select(_tracks.c.incident_id).filter_by(pipeline=pipeline))) == {
+                None
+            }
 
     def owed_a_reminder(self, now: datetime) -> list[str]:
         with self._database.transaction() as connection:
@@ -164,4 +180,4 @@ class IncidentStore:
 
 def _one(connection: Connection, condition: ColumnElement[bool]) -> Incident | None:
     text = connection.scalar(select(_incidents.c.value).where(condition))
-    return decode(_INCIDENT, text) if text else None
+    return decode(Incident, text) if text else None

@@ -1,16 +1,31 @@
 """Notices that wait to be sent. One is marked as sent only after a service has taken it."""
 
+from collections.abc import Collection
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, exists, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, select
 
-from rescue_app.core.incidents.model import Notice
+from rescue_app.core.audit import SYSTEM
+from rescue_app.core.incidents.model import Event, Notice
 from rescue_app.store import tables
 from rescue_app.store.database import Database
 
 _notices = tables.notices
 _UNSENT = _notices.c.sent_at.is_(None)
+
+
+def queue(connection: Connection, notice: Notice) -> None:
+    """A channel that has been down gets no backlog of reminders."""
+    waiting = (
+        _UNSENT & (_notices.c.incident_id == notice.incident_id) & (_notices.c.channel == notice.channel)
+    )
+    if notice.event == "resolved":
+        connection.execute(_notices.delete().where(waiting, _notices.c.event.startswith("reminder")))
+    elif connection.scalar(select(_notices.c.id).where(waiting).limit(1)):
+        return
+    connection.execute(_notices.insert(), asdict(notice) | {"due_at": notice.created_at})
 
 
 class Outbox:
@@ -54,6 +69,22 @@ class Outbox:
         same = {"incident_id": notice.incident_id, "event": notice.event, "channel": notice.channel}
         with self._database.transaction(write=True) as connection:
             connection.execute(_notices.update().filter_by(**same).where(_UNSENT).values(values))
+
+    def abandon_other_than(self, channels: Collection[str], made_by: datetime, now: datetime) -> None:
+        orphans = _notices.delete().where(
+            _UNSENT, _notices.c.channel.not_in(channels), _notices.c.created_at < made_by
+        )
+        with self._database.transaction(write=True) as connection:
+            for row in connection.execute(orphans.returning(_notices)).all():
+                event = Event(
+                    now,
+                    SYSTEM,
+                    f"Never delivered: the {row.event} notice to {row.channel}",
+                    "That channel has left the settings.",
+                )
+                connection.execute(
+                    tables.incident_events.insert(), asdict(event) | {"incident_id": row.incident_id}
+                )
 
     def unsent(self) -> list[Notice]:
         return self._where(_UNSENT)

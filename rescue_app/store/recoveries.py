@@ -4,15 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 
-from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, select
 
 from rescue_app.core.audit import Entry
 from rescue_app.core.recovery.model import Recovery, State
 from rescue_app.store import audit, tables
-from rescue_app.store.database import Database, decode
+from rescue_app.store.database import Database, decode, encode
 
-_RECOVERY = TypeAdapter(Recovery)
 _table = tables.recoveries
 
 
@@ -38,7 +36,7 @@ class RecoveryStore:
         with self._database.transaction(write=True) as connection:
             while not connection.execute(insert, row).all():
                 if text := connection.scalar(rival):  # else it has just ended
-                    return decode(_RECOVERY, text)
+                    return decode(Recovery, text)
             audit.record(connection, entry)
         return recovery
 
@@ -71,7 +69,7 @@ class RecoveryStore:
         """Newest first."""
         query = select(_table.c.value).where(condition).order_by(_table.c.decided_at.desc()).limit(limit)
         with self._database.transaction() as connection:
-            return [decode(_RECOVERY, text) for text in connection.scalars(query)]
+            return [decode(Recovery, text) for text in connection.scalars(query)]
 
 
 def _row(recovery: Recovery) -> dict[str, object]:
@@ -80,5 +78,5 @@ def _row(recovery: Recovery) -> dict[str, object]:
         "due_at": recovery.due_at,
         "revision": recovery.revision,
         "after_id": recovery.after_id,
-        "value": _RECOVERY.dump_json(recovery).decode(),
+        "value": encode(recovery),
     }

@@ -17,7 +17,7 @@ _rows, _chores = tables.schedule, tables.chores
 class Claim:
     pipeline: str
     due_at: datetime
-    early: bool  # asked for out of turn, so it needs evidence newer than any sweep's
+    early: bool  # asked for out of turn
 
 
 class Schedule:
@@ -62,7 +62,12 @@ class Schedule:
         with self._database.transaction(write=True) as connection:
             self._database.take_turn(connection)
             taken = connection.execute(take.returning(_rows)).all()
-        return [Claim(row.pipeline, row.due_at, bool(row.early_at and row.early_at <= now)) for row in taken]
+        return [
+            Claim(row.pipeline, row.early_at, early=True)
+            if row.early_at and row.early_at <= now
+            else Claim(row.pipeline, row.due_at, early=False)
+            for row in taken
+        ]
 
     def renew(self, pipelines: Collection[str], holder: str, until: datetime) -> None:
         held = _rows.update().where(_rows.c.pipeline.in_(pipelines), _rows.c.holder == holder)
@@ -101,7 +106,9 @@ class Schedule:
 
     def still_due(self, pipelines: Collection[str], since: datetime) -> bool:
         with self._database.transaction() as connection:
-            waiting = connection.scalars(select(_rows.c.pipeline).where(_rows.c.due_at <= since))
+            waiting = connection.scalars(
+                select(_rows.c.pipeline).where((_rows.c.due_at <= since) | (_rows.c.early_at <= since))
+            )
             return any(name in pipelines for name in waiting)
 
     def take_chore(self, name: str, now: datetime, every: timedelta) -> bool:

@@ -1,15 +1,12 @@
 """What is written about an investigation afterwards: a model's draft, and approved briefs."""
 
-from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from rescue_app.core.audit import Entry
 from rescue_app.core.briefs import Brief
 from rescue_app.core.plans.drafts import Draft
 from rescue_app.store import audit, tables
-from rescue_app.store.database import Database, decode
-
-_DRAFT, _BRIEF = TypeAdapter(Draft), TypeAdapter(Brief)
+from rescue_app.store.database import Database, decode, encode
 
 
 class WritingStore:
@@ -17,7 +14,7 @@ class WritingStore:
         self._database = database
 
     def put_draft(self, investigation_id: str, draft: Draft) -> None:
-        text = _DRAFT.dump_json(draft).decode()
+        text = encode(draft)
         insert = self._database.upsert(tables.drafts).values(investigation_id=investigation_id, value=text)
         with self._database.transaction(write=True) as connection:
             connection.execute(
@@ -29,14 +26,14 @@ class WritingStore:
             text = connection.scalar(
                 select(tables.drafts.c.value).filter_by(investigation_id=investigation_id)
             )
-        return decode(_DRAFT, text) if text else None
+        return decode(Draft, text) if text else None
 
     def add_brief(self, brief: Brief, entry: Entry) -> None:
         """Approving the same text twice adds nothing."""
         row = {
             "id": brief.id,
             "investigation_id": brief.investigation_id,
-            "value": _BRIEF.dump_json(brief).decode(),
+            "value": encode(brief),
         }
         insert = self._database.upsert(tables.briefs).on_conflict_do_nothing().returning(tables.briefs.c.id)
         with self._database.transaction(write=True) as connection:
@@ -46,4 +43,4 @@ class WritingStore:
     def brief(self, brief_id: str) -> Brief | None:
         with self._database.transaction() as connection:
             text = connection.scalar(select(tables.briefs.c.value).filter_by(id=brief_id))
-        return decode(_BRIEF, text) if text else None
+        return decode(Brief, text) if text else None

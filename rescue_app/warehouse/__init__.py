@@ -22,9 +22,10 @@ from rescue_app.warehouse.selects import select_rows
 from rescue_app.warehouse.session import Session
 from rescue_app.warehouse.together import probe_together
 
-__all__ = ["LoadTimes", "Unresolved", "Warehouse"]
+__all__ = ["LOAD_HISTORY", "LoadTimes", "Unresolved", "Warehouse"]
 
 T = TypeVar("T")
+LOAD_HISTORY = timedelta(days=14)
 
 
 class Locked(SourceBusy, SubjectError):
@@ -81,9 +82,7 @@ class Warehouse:
             table, deadline, lambda session: select_rows(session, table, sql, values or {}, limit)
         )
 
-    def load_times(
-        self, probe: ColumnProbe, deadline: Deadline, span: timedelta = timedelta(days=14)
-    ) -> LoadTimes:
+    def load_times(self, probe: ColumnProbe, deadline: Deadline, span: timedelta = LOAD_HISTORY) -> LoadTimes:
         """The hours within `span` that have a row. Raises Unresolved for a missing name."""
         now = self._clock()
         return self._read(probe.table, deadline, lambda session: read_load_times(session, probe, span, now))

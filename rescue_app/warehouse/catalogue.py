@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from rescue_app.core import words
 from rescue_app.core.evidence import ColumnState
+from rescue_app.redaction import Redactor
 from rescue_app.sources import SourceError
 from rescue_app.warehouse import names
 from rescue_app.warehouse.column_sql import NATIVE, Column
@@ -23,6 +24,7 @@ class Unresolved(SourceError):
     """The warehouse answered, but it has no such table or column."""
 
     def __init__(self, table: str, state: ColumnState, detail: str) -> None:
+        detail = Redactor(()).line(detail, 600)  # it quotes names that anyone upstream may have chosen
         super().__init__(f"{table} {_PROBLEMS[state]}. {detail}".strip())
         self.state, self.detail = state, detail
 

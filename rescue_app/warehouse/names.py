@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 Name = tuple[str, ...]
 
 _PART = r'"(?:[^"]|"")+"|[^."]+'
 
 
+@lru_cache(maxsize=8192)
 def split_name(text: str) -> Name:
     """`schema.table` in parts. Double quotes keep a dot inside a part."""
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", text) or not text.isprintable():

@@ -5,6 +5,7 @@ from contextlib import suppress
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from rescue_app.core.steering import STEERING
 from rescue_app.core.verdict import Outcome, Standing, standing
 from rescue_app.services.answer import Answer
 from rescue_app.services.board import Overview
@@ -33,7 +34,7 @@ def board() -> str:
 
 
 def _page_of(overview: Overview) -> BoardPage:
-    query = request.args.get("q", "").strip()[:200]
+    query = STEERING.sub("", " ".join(request.args.get("q", "").split()))[:200]
     found = [row for row in overview.rows if row.matches(query)] if query else overview.rows
     start = min(max(request.args.get("start", 0, int), 0), max(len(found) - 1, 0))
     return BoardPage(query, len(found), start, _ROWS_A_PAGE, found[start : start + _ROWS_A_PAGE])

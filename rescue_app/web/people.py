@@ -27,9 +27,8 @@ def signature(given: Signed | None = None, *, needs_reason: bool = True) -> tupl
         given = given or Signed(who=request.form.get("who", ""), why=request.form.get("why", ""))
     except ValidationError:
         abort(422, f"A name can have {_LONGEST_NAME} characters, and a reason {_LONGEST_REASON}.")
-    who, why = (
-        application().redact.line(text, 2 * _LONGEST_REASON) for text in (visitor_name(given.who), given.why)
-    )
+    who, why = (application().redact.line(text, 2 * _LONGEST_REASON) for text in (given.who, given.why))
+    who = visitor_name(who)
     if not who or (needs_reason and not why):
         abort(422, "Say who you are and why. Both go into the audit trail.")
     return who, why

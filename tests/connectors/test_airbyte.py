@@ -203,3 +203,11 @@ def test_a_cron_schedule_is_due_in_its_own_zone():
     weekdays = read_schedule({"scheduleType": "cron", "cronExpression": "0 0 6 ? * 2-6 Europe/Berlin"})
     friday = datetime(2026, 3, 27, 5, 10, tzinfo=UTC)  # summer time begins that weekend
     assert sync_deadline(weekdays, friday, running=False) == datetime(2026, 3, 30, 5, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(("running_for", "status"), [(131, "PASS"), (230, "FAIL")])
+def test_a_sync_that_always_outlasts_its_interval_is_not_late(project, airbyte, running_for, status):
+    ends = (running_for + 1, running_for + 152)
+    airbyte.jobs = [job(end + 150, lastUpdatedAt=ago(minutes=end).isoformat()) for end in ends]
+    airbyte.jobs.append(job(running_for, "running"))
+    assert project.investigate().check("sync_age")["status"] == status

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from rescue_app.config import ConfigError
+from tests.support.databases import ago
 from tests.support.programs import rescue
 
 
@@ -56,16 +57,19 @@ def test_a_load_is_healthy_until_the_next_is_overdue(project, loader):
     assert project.investigate().connector["succeededAt"] == result.connector["succeededAt"]
 
 
-def test_the_fresh_rows_of_a_failed_load_are_not_healthy(project, loader):
+@pytest.mark.parametrize("settings", [{}, {"loaded_at": "at"}], ids=["its own column", "another column"])
+def test_the_fresh_rows_of_a_failed_load_are_not_healthy(project, loader, settings):
     import dlt
     from dlt.pipeline.exceptions import PipelineStepFailed
 
     def shop(customer):
-        orders = dlt.resource([{"id": customer}], name="orders")
+        orders = dlt.resource([{"id": customer, "at": ago()}], name="orders")
         return [orders, dlt.resource([{"id": customer}], name="customers")]
 
     pipeline = loader("shop")
     pipeline.run(shop(1))
+    project.table.update(settings)
+    assert project.investigate().verdict == "Healthy"
     project.database.run("CREATE UNIQUE INDEX one_each ON raw.customers (id)")
     with pytest.raises(PipelineStepFailed, match="step=load"):
         pipeline.run(shop(1))

@@ -88,3 +88,9 @@ def test_durations_and_cancellations_sharpen_an_overdue_sync(project, state, new
     project.fivetran.set(succeeded_at=ago(hours=4), sync_state=state)
     project.fivetran.syncs = [sync(6), sync(5), sync(**newest)]
     assert project.investigate().causes == [cause]
+
+
+def test_a_sync_that_has_not_started_does_not_spoil_the_history(project):
+    project.fivetran.set(succeeded_at=ago(hours=3), failed_at=ago(minutes=55))
+    project.fivetran.syncs = [{"start": None}, sync(1, "FAILURE", reason="Disk full")]
+    assert "Disk full" in project.investigate()["causes"][0]["summary"]

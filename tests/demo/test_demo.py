@@ -95,7 +95,7 @@ def test_a_baseline_is_drawn_accepted_and_taken_back_on_a_phone(page, demo):
     expect(page.locator("[data-kind=metrics] tbody tr").first).to_contain_text("Confirmed")
     assert not overflows(page)
     assert Result(demo.investigate("shipments")).causes == []
-    page.get_by_role("button", name="Go back to metrics").first.click()
+    page.locator("[data-kind=metrics]").get_by_role("button", name="Go back to").first.click()
     expect(page.locator("[data-kind=metrics] tbody tr").first).to_contain_text("copy of")
     assert Result(demo.investigate("shipments")).causes == [("partial_load", "likely")]
 

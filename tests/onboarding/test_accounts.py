@@ -51,14 +51,33 @@ def test_credentials_alone_give_a_verdict_on_each_connection(user, fivetran):
     assert user.investigate("shop_db").verdict == "Healthy"
 
 
-def test_a_warehouse_that_is_down_leaves_the_tables_advisory(user, fivetran):
+def test_a_warehouse_that_is_down_is_named_and_nothing_is_written(user, fivetran):
     fivetran.tables = {f"table_{number}": True for number in range(20)}
     user.has_fivetran(fivetran)
     user.env["WAREHOUSE_URL"] = f"postgresql://user:planted@127.0.0.1:{free_port()}/db"
-    said = user.init().stdout
-    assert "The warehouse could not be opened" in said
-    assert "(0 required, 20 advisory)" in said
-    assert "planted" not in said + user.file.read_text()
+    done = user.run("init")
+    assert (done.exit_code, user.file.exists()) == (2, False)
+    assert "The warehouse could not be opened" in done.stderr
+    assert "planted" not in done.output
+    assert "(0 required, 20 advisory)" in user.init("--no-read-loads").stdout
+
+
+def test_a_table_that_two_destinations_have_is_not_guessed_at(user, fivetran, duckdb):
+    duckdb.run("CREATE SCHEMA shop_db")
+    duckdb.table("shop_db.orders", *HOURLY)
+    fivetran.tables = {"orders": True}
+    fivetran.set(id="twin", group_id="development")
+    user.has_fivetran(fivetran)
+    user.env["WAREHOUSE_URL"] = duckdb.url
+    assert "choose with --destination from development and warehouse_group" in user.init().stdout
+    user.file.unlink()
+    user.init("--destination", "warehouse_group")
+    assert [bool(each.get("tables")) for each in user.pipelines.values()] == [True, False]
+
+
+def test_a_busy_table_that_died_last_week_is_no_quiet_one():
+    now = ago()
+    assert regular_gap([now - timedelta(hours=hours) for hours in range(14 * 24 - 1, 8 * 24, -1)], now)
 
 
 def test_every_page_is_read_and_half_a_list_is_refused(user, fivetran):

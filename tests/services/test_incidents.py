@@ -35,7 +35,7 @@ def test_unknown_never_resolves_and_lasting_blindness_opens_its_own(project):
     readings(project, "stale stale fresh error error")
     assert summary(project) == [
         ("cannot_observe", "warehouse analytics", 1),
-        ("stale_data", "connection fivetran/calm_otter", 1),
+        ("stale_data", "table analytics/orders", 1),
     ]
     assert readings(project, "fresh fresh") == [["open", "open"], ["resolved", "resolved"]]
 
@@ -111,6 +111,8 @@ def test_reminders_stop_for_a_snooze_until_it_ends_and_for_an_acknowledgement(pr
     assert (after(hours=9), after(hours=2)) == (1, 2)
     assert respond(project, "acknowledge").json["incident"]["state"] == "acknowledged"
     assert after(days=2) == 2
+    respond(project, "snooze", minutes=1)
+    assert (after(hours=1), after(days=2)) == (3, 3)
     assert "Only live passes" in respond(project, "resolve").json["error"]
 
 
@@ -169,7 +171,9 @@ def test_notices_are_routed_by_owner_and_severity(project):
 
 def test_a_notice_has_cause_evidence_age_and_link_and_vendor_text_is_inert(project, inbox):
     project.settings["public_url"] = "https://rescue.invalid"
-    project.fivetran.set(tasks=[{"code": "x", "message": "<!channel> @here [pay](https://evil.invalid)"}])
+    project.fivetran.set(
+        tasks=[{"code": "x", "message": "<!channel> @here [pay](https://evil.invalid) ![i](//evil.com) *b*"}]
+    )
     for _ in range(2):
         project.investigate()
     project.shift = timedelta(minutes=7)
@@ -178,18 +182,22 @@ def test_a_notice_has_cause_evidence_age_and_link_and_vendor_text_is_inert(proje
     assert link == f"https://rescue.invalid/incidents/{incidents(project)[0]['id']}"
     assert "Evidence: fetched live 7 minutes ago" in lines
     assert lines[-1].startswith("Cause: connection_broken.")
-    assert not any(live in "".join(lines) for live in ("<!", "@here", "://"))
+    assert not any(live in "".join(lines) for live in ("<!", "@here", "://", "](", "evil.com", "*"))
 
 
 def test_a_failed_notice_shows_is_retried_with_its_id_and_is_not_overtaken(project, store, inbox):
     inbox.respond = answer(500, b"planted-hook-token")
-    readings(project, "stale stale fresh fresh")
+    readings(project, "stale stale")
+    for _ in range(3):
+        project.shift += timedelta(hours=5)
+        project.app.notices.flush()
+    readings(project, "fresh fresh")
     page = project.client.get("/").text
     assert "1 notice could not be delivered" in page
     assert "planted" not in page
     assert "rescue_notices_undelivered 2.0" in project.client.get("/metrics").text
 
-    inbox.respond, project.shift = answer(200), timedelta(minutes=1)
+    inbox.respond, project.shift = answer(200), project.shift + timedelta(minutes=11)
     project.restart()
     project.app.notices.flush()
     *opened, resolved = (notice["message"].split("Notice id: ")[1].split()[0] for notice in inbox.notices)
@@ -212,3 +220,73 @@ def test_the_incident_of_a_removed_pipeline_ends_and_says_that_nothing_was_verif
     project.restart()
     project.app.chores.tidy()
     assert incidents(project)[0]["summary"] == "orders was removed from the settings. Nothing was verified."
+
+
+def test_an_outage_found_between_sweeps_is_still_one_incident_and_few_calls(project, inbox):
+    many_pipelines(project, 40)
+    project.settings["watch"] = {"every": "3650d", "requests_per_hour": 0}
+    sweep(project)
+    many_pipelines(project, 40, failed_at=ago())
+    project.shift += timedelta(minutes=2)
+    project.app.chores.poll()
+    sweep(project)
+    assert incidents(project) == []
+    sweep(project, days=244)  # a fifteenth of the interval
+    assert (summary(project), inbox.kinds) == (
+        [("shared_outage", "destination fivetran/warehouse_group", 40)],
+        ["Opened"],
+    )
+    assert len(project.fivetran.requests) == 4
+
+
+def test_a_straggler_gets_its_own_incident_and_a_relapse_is_announced(project, inbox):
+    def sweeps_with(**connections):
+        for name, state in connections.items():
+            project.fivetran.set(id=name, **state)
+        for _ in range(2):
+            sweep(project, minutes=15)
+
+    many_pipelines(project, 6, failed_at=ago())
+    project.settings["watch"] = True
+    sweeps_with()
+    respond(project, "acknowledge")
+    sweeps_with(c0={"paused": True}, c2={}, c3={}, c4={}, c5={})
+    assert [each[:2] for each in summary(project)] == [
+        ("paused", "connection fivetran/c0"),
+        ("shared_outage", "destination fivetran/warehouse_group"),
+    ]
+    sweeps_with(**{f"c{number}": {"failed_at": ago()} for number in range(2, 6)})
+    assert inbox.kinds == ["Opened", "Opened", "Reminder"]
+
+
+@pytest.mark.parametrize("locked", [False, True], ids=["stale", "locked"])
+def test_one_table_under_several_pipelines_is_one_incident_and_no_outage(project, postgres, locked):
+    project.use(postgres).settings["deadline"] = "2s"
+    many_pipelines(project, 2)
+    for each in project.settings["pipelines"].values():
+        each.update(warehouse="analytics", tables=[project.table])
+    postgres.table("orders", ago(hours=9))
+    with postgres.connect() as locker:
+        locker.execute("BEGIN; LOCK orders" if locked else "SELECT 1")
+        for name in ("p0", "p1") * 2:
+            project.investigate(name)
+    assert summary(project) == [("cannot_observe" if locked else "stale_data", "table analytics/orders", 2)]
+
+
+def test_notices_to_a_removed_channel_are_given_up_and_the_timeline_says_so(project, inbox):
+    inbox.respond = answer(500)
+    readings(project, "stale stale")
+    project.settings["notify"], project.shift = [], timedelta(hours=2)
+    project.restart()
+    project.app.chores.tidy()
+    page = project.client.get(f"/incidents/{incidents(project)[0]['id']}").text
+    assert ("Never delivered" in page, "could not be delivered" in page) == (True, False)
+
+
+def test_a_plain_word_in_a_notice_url_is_no_secret(project, inbox):
+    project.settings["notify"][0]["url"] += "?channel=warehouse"
+    readings(project, "stale stale")
+    assert (
+        respond(project, "note", why="The warehouse is back").json["timeline"][-1]["detail"]
+        == "The warehouse is back"
+    )

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from rescue_app.store.database import Database, StoreError
 from tests.support.programs import RESCUE, eventually
 from tests.support.recovery import decide, failed_sync
 from tests.support.servers import answer, hang
@@ -91,3 +92,15 @@ def test_another_replica_finishes_the_sweep_notice_and_approval_of_a_killed_one(
         1,
     )
     assert [incident["state"] for incident in incidents(project)] == ["resolved"]
+
+
+def test_a_replica_that_freezes_in_a_transaction_loses_its_locks(project, postgres):
+    project.restart()
+    frozen = Database(project.app.settings.store)
+    transaction = frozen.transaction(write=True)
+    frozen.take_turn(transaction.__enter__())
+    project.fivetran.set(paused=True)
+    assert not project.investigate()["saved"]
+    eventually(lambda: project.investigate()["saved"], 60)
+    with pytest.raises(StoreError):
+        transaction.__exit__(None, None, None)

@@ -12,7 +12,7 @@ from rescue_app.config import load_settings
 from tests.support.programs import eventually, require
 from tests.support.recovery import decide, failed_sync
 from tests.support.servers import LoopbackServer, answer
-from tests.support.watching import many_pipelines, reading, sweep
+from tests.support.watching import incidents, many_pipelines, reading, sweep
 
 ALERTS = Path(__file__).parents[2] / "deploy/alerts.yml"
 
@@ -103,8 +103,8 @@ def test_the_list_call_between_sweeps_finds_trouble_and_never_extends_a_green(pr
     for _ in range(3):
         a_minute_passes()
     assert (project.status("p0")["reviewKind"], project.status("p1")) == ("broken", green)
-    assert investigations(project) == 4
-    assert sum(seen.path.endswith("limit=1000") for seen in project.fivetran.requests) == 4
+    assert (investigations(project), len(incidents(project))) == (5, 1)  # found, then confirmed
+    assert sum(seen.path.endswith("limit=1000") for seen in project.fivetran.requests) == 6
 
 
 def webhook(project, secret="planted-webhook", **event):

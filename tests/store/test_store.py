@@ -10,7 +10,7 @@ from sqlalchemy import create_engine
 from rescue_app.store import tables
 from rescue_app.store.database import VERSION_TABLE
 from tests.support.databases import SQLite
-from tests.support.programs import serving
+from tests.support.programs import eventually, serving
 from tests.support.servers import answer
 
 
@@ -54,6 +54,7 @@ def test_a_locked_store_costs_no_verdict_and_leaves_no_older_green(project, stor
         assert (result.verdict, result["saved"]) == ("Needs review", False)
         assert "not saved" in result["notSavedReason"]
         assert project.status()["status"] == "Needs review"
+        eventually(lambda: "rescue_store_up 0.0" in project.client.get("/metrics").text)
 
 
 def test_a_store_from_a_newer_release_is_left_alone(project, store):

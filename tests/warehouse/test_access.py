@@ -5,9 +5,11 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
+from datetime import timedelta
 
 import pytest
 
+from rescue_app.sources import Deadline, SourceError
 from tests.support.databases import MariaDB, Postgres, ago
 from tests.support.programs import eventually, free_port
 
@@ -212,3 +214,56 @@ def test_an_unreachable_server_leaves_the_connector_judged(project, scheme):
         "Warehouse access",
     )
     assert "Connection refused" in result.check("freshness")["reason"]
+
+
+def reader(project, postgres, *grants):
+    role = f"reader_{postgres.name}"
+    postgres.run(
+        f"CREATE ROLE {role} LOGIN PASSWORD 'planted'", *(grant.format(role=role) for grant in grants)
+    )
+    project.settings["warehouses"]["analytics"].update(
+        url=f"postgresql://{role}:planted@127.0.0.1:{postgres.port}/{postgres.name}"
+    )
+
+
+def test_rows_hidden_by_a_policy_are_blindness_unless_that_is_asked_for(project, postgres):
+    project.use(postgres).table["allow_empty"] = True
+    reader(
+        project, postgres, "GRANT SELECT ON orders TO {role}", "ALTER TABLE orders ENABLE ROW LEVEL SECURITY"
+    )
+    assert "row-level security" in project.investigate().check("freshness")["reason"]
+    project.settings["warehouses"]["analytics"]["url"] += "?options=-crow_security%3Don"
+    project.restart()
+    assert project.investigate().check("freshness")["observed"] == "empty"
+
+
+def test_a_table_in_a_schema_with_no_grant_is_not_called_missing(project, postgres):
+    project.use(postgres)
+    reader(
+        project,
+        postgres,
+        "CREATE SCHEMA barred",
+        "ALTER TABLE orders SET SCHEMA barred",
+        "ALTER ROLE {role} SET search_path = barred",
+    )
+    assert project.investigate().causes == [("cannot_observe", "confirmed")]
+
+
+def test_tables_probed_together_give_what_they_give_alone(project, any_database):
+    project.use(any_database).frozen = now = ago()
+    contents = {"fresh": [now, now], "stale": [ago(days=3), ago(days=-9)], "empty": [], "nulls": [None]}
+    for name, values in contents.items():
+        any_database.table(name, *values)
+    project.pipeline["tables"] = [{"name": name, "max_age": "6h"} for name in (*contents, "missing")]
+    project.restart()
+    spec = project.app.settings.pipelines["orders"]
+    _, *requests = project.app.sources.judged(spec)
+    deadline = Deadline.after(timedelta(seconds=60))
+    together = eventually(lambda: attempt(requests[0].together, [each.target for each in requests], deadline))
+    assert [each.facts for each in together] == [each.fetch(deadline).facts for each in requests]
+
+
+def attempt(fetch, *arguments):
+    """A busy machine can make a batch give up, which the product answers by probing one by one."""
+    with suppress(SourceError):
+        return fetch(*arguments)

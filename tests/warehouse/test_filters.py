@@ -76,3 +76,8 @@ def test_a_refused_filter_is_a_settings_error_with_its_place(project):
     project.table["filter"] = "1; drop table orders"
     with pytest.raises(ConfigError, match=r"rescue.yml:\d+: pipelines.orders.tables\[0\].filter: Write one"):
         project.restart()
+
+
+def test_a_filter_that_no_row_passes_is_not_an_allowed_empty_table(project):
+    project.table.update(filter="1 = 0", allow_empty=True)
+    assert project.investigate().check("freshness")["status"] == "FAIL"

@@ -81,6 +81,7 @@ CASES = {
     "mixed separators": ("text", ["2026-06-01T01:00:00Z", "2026-06-01 11:50:00+00"], {}, "PASS", "10 minutes old"),
     "other offset spellings": ("text", ["2026-06-01 20:50:00+0900", "2026-06-01 01:00:00 UTC", "n/a"], {}, "PASS", "10 minutes old"),
     "text without a zone": ("text", ["2026-06-01 20:50:00", "2027-01-01 00:00:00"], TOKYO, "PASS", "10 minutes old"),
+    "a day that does not exist": ("text", ["2026-06-01T11:50:00Z", "2026-06-31T00:00:00Z"], {}, "PASS", "10 minutes old"),
     "text in a local format": ("text", ["01/06/2026 11:50"], {}, "UNKNOWN", "not a time"),
     "text that a database takes for now": ("text", ["now"], {}, "UNKNOWN", "not a time"),
     "beyond the look-back": ("timestamptz", [before(days=10)], LOOK, "FAIL", "at least 3 days"),
@@ -189,3 +190,10 @@ def test_a_time_in_the_repeated_hour_passes_only_if_both_readings_do(probe, proj
         "UNKNOWN",
         "5 hours and 30 minutes to 6 hours and 30 minutes old",
     )
+
+
+@pytest.mark.parametrize(("values", "observed"), [([], "empty"), ([None], "rows, but every time is NULL")])
+def test_a_look_back_does_not_hide_an_empty_table_or_null_times(project, any_database, values, observed):
+    project.use(any_database).table["lookback"] = "3d"
+    any_database.table("orders", *values)
+    assert project.investigate().check("freshness")["observed"] == observed

@@ -147,7 +147,16 @@ def discovered(body: bytes, redact: Redactor) -> list[Discovered]:
             name = redact.name(item.connection_id, 100)
             left_out = None if item.status == "active" else f"it is {word(item.status, redact)}"
             schedule, title = read_schedule(item.schedule), redact.name(item.name or name, 200)
-            found.append(Discovered(name, title, schedule, left_out, _tables(item, redact)))
+            found.append(
+                Discovered(
+                    name,
+                    title,
+                    schedule,
+                    left_out,
+                    _tables(item, redact),
+                    destination=redact.name(item.destination_id or "", 100),
+                )
+            )
         else:
             name = redact.name(str(item.get("connectionId") if isinstance(item, dict) else None), 100)
             found.append(Discovered(name, name, Schedule("unknown"), "its entry could not be read"))

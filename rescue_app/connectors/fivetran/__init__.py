@@ -179,6 +179,7 @@ class Fivetran(Connector):
                     left_out="it is paused" if facts.is_paused else left_out,
                     tables=(name,) if "." in name else (),  # a connection to one file or sheet
                     has_selection=True,
+                    destination=facts.destination,
                 )
             for name in page.unreadable:
                 yield Discovered(name, name, replies.UNKNOWN_SCHEDULE, "its entry could not be read")

@@ -75,7 +75,7 @@ class _Page(Model):
 
 
 class _Sync(Model):
-    start: Time
+    start: Time | None = None  # null until the sync has started
     end: Time | None = None
     status: str | None = None
     reason: str | None = None
@@ -153,6 +153,7 @@ def history(body: bytes, redact: Redactor) -> tuple[list[Run], str | None]:
             reason=redact.line(sync.reason) if sync.reason else None,
         )
         for sync in data.items
+        if sync.start
     ]
     return runs, data.next_cursor
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from rescue_app.core import times, words
 from rescue_app.core.baselines.model import Band, Kind, Metric
@@ -80,7 +81,7 @@ def volume(situation: Situation, table: TableSpec) -> Measure | None:
         connection and connection.sync_state == "syncing" and loaded >= (connection.succeeded_at or loaded)
     )
     mid_day = facts.newest.whole_day and situation.now < loaded + times.DAY
-    identity = digest([probe.warehouse, probe.column, probe.load_window])
+    identity = _identity(probe.warehouse, probe.column, probe.filter, probe.load_window)
     return _measure(
         situation,
         Metric.VOLUME,
@@ -98,7 +99,14 @@ def load_gap(situation: Situation, table: TableSpec) -> Measure | None:
     if not facts or not facts.newest:
         return None
     loaded = times.nominal(facts.newest, probe.timezone)
-    return _wait(situation, Metric.LOAD_GAP, table.name, digest([probe.warehouse, probe.column]), loaded)
+    return _wait(
+        situation, Metric.LOAD_GAP, table.name, _identity(probe.warehouse, probe.column, probe.filter), loaded
+    )
+
+
+@lru_cache(maxsize=1024)
+def _identity(*parts: object) -> str:
+    return digest(parts)
 
 
 def _wait(situation: Situation, metric: Metric, subject: str, identity: str, since: datetime) -> Measure:

@@ -1,7 +1,7 @@
 """Everything that can happen to an incident."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from rescue_app.core import words
 from rescue_app.core.audit import SYSTEM
@@ -18,6 +18,7 @@ from rescue_app.core.incidents.signals import Reading, Signal
 from rescue_app.core.refusal import Refused
 from rescue_app.core.spec import PipelineSpec, Severity, digest
 
+_ONE_RELAPSE = timedelta(minutes=10)
 _rank = list(Severity).index
 
 
@@ -27,6 +28,8 @@ def joined(
     """A pipeline has failed for long enough. With no incident for its cause and resource, this opens one."""
     now, sighting = reading.evaluated_at, signal.sighting
     what = f"{reading.pipeline} is affected too" if incident else f"Opened for {reading.pipeline}"
+    if incident and reading.pipeline in incident.pipelines:
+        what, incident = f"{reading.pipeline} is affected again", _relapsed(incident, rules, now)
     incident = incident or Incident(
         id=digest([sighting.investigation_id, signal.cause, signal.resource]),
         cause=signal.cause,
@@ -44,6 +47,14 @@ def joined(
     )
     change = seen_again(incident, reading, signal, rules)
     return replace(change, events=(Event(now, SYSTEM, what, sighting.summary, sighting.investigation_id),))
+
+
+def _relapsed(incident: Incident, rules: IncidentRules, now: datetime) -> Incident:
+    """Whoever acknowledged it thought that this part was over. One reminder tells of many relapses."""
+    just_told = incident.remind_at and incident.remind_at > now + rules.remind_every - _ONE_RELAPSE
+    if incident.snoozed_until or just_told:
+        return incident
+    return replace(incident, state=IncidentState.OPEN, acknowledged_by=None, remind_at=now)
 
 
 def seen_again(incident: Incident, reading: Reading, signal: Signal, rules: IncidentRules) -> Change:
@@ -104,6 +115,7 @@ def resolved(incident: Incident, event: Event) -> Change:
         remind_at=None,
         snoozed_until=None,
         summary=event.detail,
+        sighting=None,
     )
     return Change(ended, (event,), _to_channels(incident, "resolved", event.at))
 
@@ -118,7 +130,8 @@ def reminded(incident: Incident, rules: IncidentRules, now: datetime) -> Change:
     if incident.remind_at is None or incident.remind_at > now:
         return Change(incident)
     count = incident.reminders + 1
-    waiting = replace(incident, reminders=count, remind_at=now + rules.remind_every, snoozed_until=None)
+    again = None if incident.state is IncidentState.ACKNOWLEDGED else now + rules.remind_every
+    waiting = replace(incident, reminders=count, remind_at=again, snoozed_until=None)
     return Change(waiting, (), _to_channels(incident, f"reminder-{count}", now))
 
 
@@ -132,7 +145,7 @@ def acknowledged(incident: Incident, who: str, why: str, now: datetime) -> Chang
 
 
 def snoozed(incident: Incident, who: str, why: str, until: datetime, now: datetime) -> Change:
-    """A reminder follows when the snooze ends, even if the incident was acknowledged."""
+    """One reminder follows when the snooze ends, even if the incident was acknowledged."""
     quiet = replace(_unresolved(incident), snoozed_until=until, remind_at=until)
     return Change(quiet, (Event(now, who, f"Snoozed until {words.moment(until)}", why),))
 

@@ -28,6 +28,7 @@ class IncidentRules:
     resolve_after: int
     remind_every: timedelta
     routes: tuple[Route, ...]
+    shared_connections: frozenset[str]  # the ids of those that several pipelines read
 
 
 @dataclass(frozen=True)

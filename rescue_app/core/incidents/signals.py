@@ -1,6 +1,6 @@
 """What one investigation says is wrong, each fault pinned to the resource that it lies in."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -12,6 +12,7 @@ from rescue_app.core.incidents.model import Sighting
 from rescue_app.core.spec import Severity
 
 _AREAS = {Issue.TRANSFORMATION: "transform", Issue.QUALITY: "quality"}
+_BEYOND_THE_LOAD = ("transform_late", "data_quality", "bad_time_column", "cannot_observe")
 _STALE = ("stale_data", "Data is stale, and the cause is not yet known")
 
 
@@ -50,13 +51,17 @@ def read(
     causes: Sequence[Cause],
     investigation_id: str,
     started_at: datetime,
+    shared_connections: Collection[str],
 ) -> Reading:
     required = [check for check in checks if check.required]
     areas: dict[str, list[Check]] = {}
     for check in required:
         if area := _area(situation, check, causes, required):
             areas.setdefault(area, []).append(check)
-    signals = {area: _signal(situation, found, causes, investigation_id) for area, found in areas.items()}
+    signals = {
+        area: _signal(situation, found, causes, investigation_id, shared_connections)
+        for area, found in areas.items()
+    }
     marks = {check.ref: _mark(check) for check in required}
     return Reading(situation.spec.id, situation.spec.owner, started_at, situation.now, marks, signals)
 
@@ -91,7 +96,11 @@ def _area(
 
 
 def _signal(
-    situation: Situation, checks: Sequence[Check], causes: Sequence[Cause], investigation_id: str
+    situation: Situation,
+    checks: Sequence[Check],
+    causes: Sequence[Cause],
+    investigation_id: str,
+    shared_connections: Collection[str],
 ) -> Signal:
     lead, mark = checks[0], _mark(checks[0])
     candidates = [cause for cause in _explaining(checks, causes) if cause.certainty is not Certainty.POSSIBLE]
@@ -112,28 +121,28 @@ def _signal(
         investigation_id, summary, action, evidence.observed_at if evidence else None, mark is not Mark.BLIND
     )
     severity = max((check.severity for check in checks), key=list(Severity).index)
-    resource = _resource(situation, checks, named[0])
+    resource = _resource(situation, checks, named[0], shared_connections)
     return Signal(mark, *named, resource, severity, frozenset(check.ref for check in checks), sighting)
 
 
-def _resource(situation: Situation, checks: Sequence[Check], cause: str) -> str:
-    spec, lead = situation.spec, checks[0]
-    connection = spec.connection
-    own = f"connection {connection.connector}/{connection.id}" if connection else f"pipeline {spec.id}"
-    if _mark(lead) is Mark.BLIND:
-        whole_source = any(_source_is_down(situation, check.evidence) for check in checks)
-        if lead.evidence == CONNECTION and connection:
-            return f"account {connection.connector}" if whole_source else own
-        return (
-            f"warehouse {spec.tables[0].freshness.probe.warehouse}" if whole_source else f"pipeline {spec.id}"
-        )
-    if connection and cause == "shared_outage":
-        return _shared(situation, connection.connector)
-    # Stale tables behind an API that we cannot see may well share its outage.
-    if connection and cause == _STALE[0] and _source_is_down(situation, CONNECTION):
-        return f"account {connection.connector}"
-    beyond_the_load = cause in ("transform_late", "data_quality", "bad_time_column", "cannot_observe")
-    return f"pipeline {spec.id}" if beyond_the_load and lead.evidence != CONNECTION else own
+def _resource(situation: Situation, checks: Sequence[Check], cause: str, shared: Collection[str]) -> str:
+    spec, lead, connection = situation.spec, checks[0], situation.spec.connection
+    is_outage = _mark(lead) is Mark.BLIND and any(
+        _source_is_down(situation, each.evidence) for each in checks
+    )
+    if connection:
+        own = f"connection {connection.connector}/{connection.id}"
+        if lead.evidence == CONNECTION:
+            if cause == "shared_outage":
+                return _shared(situation, connection.connector)
+            return f"account {connection.connector}" if is_outage else own
+        # Stale tables behind an API that we cannot see may well share its outage.
+        if cause == _STALE[0] and _source_is_down(situation, CONNECTION):
+            return f"account {connection.connector}"
+        if cause not in _BEYOND_THE_LOAD and connection.id in shared:
+            return own
+    warehouse = spec.tables[0].freshness.probe.warehouse
+    return f"warehouse {warehouse}" if is_outage else f"table {warehouse}/{lead.subject}"
 
 
 def _source_is_down(situation: Situation, key: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from rescue_app.core.evidence import CLOCK_SKEW
-from rescue_app.core.incidents.model import IncidentRules
+from rescue_app.core.incidents.model import Incident, IncidentRules
 from rescue_app.core.incidents.signals import Mark, Reading, Signal
 
 # What ends each kind of trouble. Seeing a failure ends blindness, and opens an incident of its own.
@@ -14,6 +14,11 @@ _ENDED_BY = {
     Mark.UNCLEAR: (Mark.PASS, Mark.FAIL),
     Mark.BLIND: (Mark.PASS, Mark.FAIL, Mark.UNCLEAR),
 }
+
+
+_WIDE = ("account ", "destination ", "warehouse ")
+# The last connections to recover from an outage look as though they had failed alone.
+_AFTERMATH = ("sync_failed", "connection_broken", "never_triggered", "hung_sync", "connector_not_cleared")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Track:
     failures: int = 0
     passes: int = 0
     incident_id: str | None = None
+    strays: int = 0  # readings in a row that put the fault somewhere else than its incident does
 
 
 @dataclass(frozen=True)
@@ -59,3 +65,9 @@ def _without_signal(area: str, track: Track, reading: Reading, rules: IncidentRu
         return Move(area, replace(track, passes=0), None)
     track = replace(track, failures=0, passes=track.passes + 1)
     return Move(area, track, None, ends=not track.incident_id or track.passes >= rules.resolve_after)
+
+
+def has_strayed(incident: Incident, signal: Signal) -> bool:
+    """The outage is over for this pipeline, and what is left is a fault of its own."""
+    lingering = incident.cause == "shared_outage" and signal.cause in _AFTERMATH
+    return incident.resource.startswith(_WIDE) and not signal.resource.startswith(_WIDE) and not lingering

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rescue_app.core import words
 from rescue_app.core.incidents.model import Event, Incident, IncidentState, Notice
-from rescue_app.core.markdown import escaped, inert
+from rescue_app.core.markdown import escaped, for_chat
 
 
 def notice_text(notice: Notice, incident: Incident, link: str, now: datetime) -> tuple[str, str]:
@@ -32,7 +32,7 @@ def notice_text(notice: Notice, incident: Incident, link: str, now: datetime) ->
         lines += [f"Evidence: {state}", f"Next: {sighting.action}"]
     lines.append(f"Cause: {incident.cause}. Severity: {incident.severity}. Notice id: {notice.id}")
     title = f"{kind.capitalize()}: {incident.title} ({incident.resource})"
-    return inert(title), "\n".join([*map(inert, lines), link])
+    return for_chat(title), "\n".join([*map(for_chat, lines), link])
 
 
 def post_mortem(incident: Incident, timeline: Sequence[Event], now: datetime) -> str:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from rescue_app.core import words
 from rescue_app.core.actions import BY_HAND
+from rescue_app.core.steering import STEERING
 
 _MOST_STEPS, _LONGEST_TEXT = 8, 800
 
@@ -101,7 +102,7 @@ def _wording_objections(text: str, truth: Truth) -> Iterator[str]:
     odd = (
         c for c in text if not c.isascii() and unicodedata.category(c)[0] not in "PZ" and c not in truth.shown
     )
-    if any(odd):
+    if any(odd) or STEERING.search(text):
         yield "It uses characters that cannot be checked."
     plain = " ".join(re.sub(r"[*`~]", "", text.lower().replace("\u2019", "'")).split())
     if re.search(_LINK, text.lower()):

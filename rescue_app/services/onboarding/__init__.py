@@ -34,6 +34,7 @@ class InitOptions:
     base_url: str | None
     manifest: Path | None
     read_loads: bool | None  # None: unless the warehouse bills for queries
+    destinations: Sequence[str] = ()
 
 
 def initialise(options: InitOptions, environment: Mapping[str, str], progress: Progress) -> Draft:
@@ -53,6 +54,7 @@ def initialise(options: InitOptions, environment: Mapping[str, str], progress: P
     draft = Draft()
     for login in logins:
         accounts.add_account(draft, login, redact, progress)
+    accounts.keep_to_one_destination(draft, options.destinations)
     if manifest:
         dbt.add_manifest(draft, manifest, url.get_backend_name() if url else None)
     _leave_out_bad_names(draft)

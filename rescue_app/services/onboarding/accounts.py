@@ -1,6 +1,6 @@
 """Pipelines from a connector's account."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from rescue_app.connectors import KINDS
 from rescue_app.connectors.base import Connector, ConnectorSettings, Discovered, Toolkit
+from rescue_app.core import words
 from rescue_app.core.evidence import SelectionFacts
 from rescue_app.redaction import Redactor
 from rescue_app.services.onboarding.draft import Draft, InitError, Progress, TableDraft
@@ -103,6 +104,7 @@ def _add_pipeline(
 ) -> None:
     pipeline = draft.add(found.name)
     pipeline.connector, pipeline.connection = settings.kind, found.id
+    pipeline.destination = found.destination
     pipeline.schedule, pipeline.left_out = found.schedule, found.left_out
     if isinstance(tables, SourceError):
         draft.note(
@@ -112,3 +114,22 @@ def _add_pipeline(
         pipeline.tables = [TableDraft(name, settings.load_column) for name in tables]
         if not tables:
             draft.note("no table is enabled, so only the connection is checked.", pipeline.id)
+
+
+def keep_to_one_destination(draft: Draft, chosen: Collection[str]) -> None:
+    """We read one warehouse. A table of the same name in it says nothing about another destination's."""
+    known = sorted({each.destination for each in draft.kept if each.destination})
+    if unknown := set(chosen) - set(known):
+        raise InitError(f"No connection writes to {min(unknown)}. Choose from: {words.listed(known, 20)}.")
+    writers: dict[str, set[tuple[str | None, str | None]]] = {}
+    for pipeline in draft.kept:
+        if chosen and pipeline.destination not in chosen:
+            pipeline.tables = []
+            draft.note("it writes to another destination, so only the connection is checked.", pipeline.id)
+        for table in pipeline.tables:
+            writers.setdefault(table.name.lower(), set()).add((pipeline.connector, pipeline.destination))
+    for table in (table for pipeline in draft.kept for table in pipeline.tables):
+        if len(writers[table.name.lower()]) > 1:
+            table.left_out = (
+                f"several destinations have it; choose with --destination from {words.listed(known, 20)}"
+            )

@@ -45,6 +45,7 @@ class PipelineDraft:
     title: str
     connector: str | None = None
     connection: str | None = None
+    destination: str | None = None
     schedule: Schedule | None = None
     max_sync_age: timedelta | None = None
     owner: str | None = None

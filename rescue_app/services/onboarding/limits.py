@@ -8,6 +8,7 @@ from itertools import pairwise
 from rescue_app.core import schedules, words
 from rescue_app.core.evidence import Schedule
 from rescue_app.services.onboarding.draft import Draft, PipelineDraft, TableDraft
+from rescue_app.warehouse import LOAD_HISTORY
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _FEWEST_LOADS, _SHORTEST_RECORD, _LONGEST_GAP = 5, timedelta(days=2), timedelta(days=4)
@@ -20,10 +21,11 @@ def regular_gap(hours: Sequence[datetime], now: datetime) -> timedelta | None:
     if len(hours) < _FEWEST_LOADS:
         return None
     record, gap = hours[-1] - hours[0], max(later - earlier for earlier, later in pairwise(hours))
-    # A silence longer than the whole record marks a one-off backfill. A shorter one may be an outage.
-    if record < _SHORTEST_RECORD or gap > min(record / 2, _LONGEST_GAP) or now - hours[-1] > record:
+    if record < _SHORTEST_RECORD or gap > min(record / 2, _LONGEST_GAP):
         return None
-    return gap
+    # A silence longer than the whole record marks a one-off backfill, unless the record began before we look.
+    began_in_sight = hours[0] - (now - LOAD_HISTORY) > gap + _HOUR
+    return None if began_in_sight and now - hours[-1] > record else gap
 
 
 def sync_limit(schedule: Schedule | None, now: datetime) -> timedelta | None:

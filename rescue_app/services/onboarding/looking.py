@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from rescue_app.core.evidence import ColumnState
 from rescue_app.core.spec import ColumnProbe
-from rescue_app.services.onboarding.draft import Draft, Progress, TableDraft
-from rescue_app.sources import Deadline, SourceError
+from rescue_app.services.onboarding.draft import Draft, InitError, Progress, TableDraft
+from rescue_app.sources import Deadline, SourceError, SubjectError
 from rescue_app.warehouse import LoadTimes, Unresolved, Warehouse
 
 _PER_TABLE = timedelta(seconds=30)
@@ -40,12 +40,20 @@ class _Looker:
                 if error.state is not ColumnState.NO_COLUMN or column == columns[-1]:
                     return error
             except SourceError as error:
+                self._answered |= isinstance(error, SubjectError)
                 self._failures.append(error)
                 return error
             else:
                 self._answered = True
                 return column, loads
         raise AssertionError("every table has a column to try")
+
+    def raise_if_unreachable(self) -> None:
+        """Every table would come out advisory, and stay so once the address is mended."""
+        if self._failures and not self._answered:
+            raise InitError(
+                f"{self._failures[0]} Nothing was written. To go without it, add --no-read-loads."
+            )
 
 
 def look_at_tables(draft: Draft, warehouse: Warehouse, progress: Progress) -> None:
@@ -54,14 +62,15 @@ def look_at_tables(draft: Draft, warehouse: Warehouse, progress: Progress) -> No
         for table in pipeline.kept:
             columns = (table.column,) if table.column else table.candidates
             asked.setdefault((table.name, columns, table.filter), []).append(table)
-    pool = ThreadPoolExecutor(_TABLES_AT_ONCE)
+    pool, looker = ThreadPoolExecutor(_TABLES_AT_ONCE), _Looker(warehouse)
     try:
-        answers = progress("Reading load times", pool.map(_Looker(warehouse), asked), len(asked))
+        answers = progress("Reading load times", pool.map(looker, asked), len(asked))
         for answer, tables in zip(answers, asked.values(), strict=True):
             for table in tables:
                 _record(draft, table, answer)
     finally:
         pool.shutdown(cancel_futures=True)
+    looker.raise_if_unreachable()
 
 
 def _record(draft: Draft, table: TableDraft, answer: tuple[str, LoadTimes] | SourceError) -> None:

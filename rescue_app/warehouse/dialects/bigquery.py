@@ -109,7 +109,8 @@ class BigQuery(Dialect):
         if needed := re.search(r"without a filter over column\(s\) .*'(\w+)'", message):
             return (
                 "the table demands a partition filter. "
-                f"Give it `partition_column: {needed[1]}` and a `lookback`, such as 3d"
+                f"Give it `partition_column: {needed[1]}` and a `lookback`, such as 3d; "
+                "or, if that is no time, a `filter` on it"
             )
         return message
 
@@ -138,8 +139,8 @@ def _columns(client: Any, name: Name) -> list[CatalogueColumn]:
         table = client.get_table(DatasetReference(project, dataset).table(table_id))
     except NotFound:
         return []
-    by_time, by_range = table.time_partitioning, table.range_partitioning
-    key = by_time.field or "_PARTITIONTIME" if by_time else by_range and by_range.field
+    by_time = table.time_partitioning  # a range of integers need not be a time, so a look-back cannot serve
+    key = by_time.field or "_PARTITIONTIME" if by_time else ""
     required = key if table.require_partition_filter else None
     kinds = [
         (f.name, f"ARRAY<{f.field_type}>" if f.mode == "REPEATED" else f.field_type) for f in table.schema

@@ -35,6 +35,7 @@ _CATALOGUE = text("""
 
 class MySQL(Dialect):
     sqlglot_name = "mysql"
+    batches = True
     text_type = "char"
     families: ClassVar = {
         r"timestamp": Family.INSTANT,  # stored as UTC, and shown in the session's zone
@@ -60,8 +61,9 @@ class MySQL(Dialect):
         with opened.cursor() as cursor:
             # A server that defaults to dirty reads would show a load that may yet be rolled back.
             cursor.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY")
-            # MySQL cannot wait less than a second for a lock, and raises the 0 to that.
-            cursor.execute("SET SESSION time_zone = '+00:00', lock_wait_timeout = 0")
+            # MySQL cannot wait less than a second for a lock, and in strict mode refuses a 0.
+            wait = 0 if "MariaDB" in opened.get_server_info() else 1
+            cursor.execute(f"SET SESSION time_zone = '+00:00', lock_wait_timeout = {wait}")
         return opened
 
     @contextmanager

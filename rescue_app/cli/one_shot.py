@@ -1,0 +1,48 @@
+"""The commands that look once, and exit."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from rescue_app.cli import report
+from rescue_app.cli.options import config_option, known_pipeline, read_settings
+from rescue_app.core.verdict import Verdict
+from rescue_app.services.application import Application
+from rescue_app.services.trials import try_connections
+from rescue_app.store import StoreError
+
+
+@click.command()
+@click.argument("pipelines", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print an array of the API's answers.")
+@click.option("--no-compare", is_flag=True, help="Neither compare with baselines nor teach them.")
+@config_option
+def investigate(pipelines: tuple[str, ...], as_json: bool, no_compare: bool, config: Path) -> None:
+    """Investigate PIPELINES, or all. Exit 0 if all are Healthy, 1 if any needs review."""
+    settings = read_settings(config)
+    for name in pipelines:
+        known_pipeline(name, settings.pipelines)
+    specs = [settings.pipelines[name] for name in dict.fromkeys(pipelines or settings.pipelines)]
+    with Application(settings).start() as app:
+        answers = app.investigator.investigate_all(specs, compare=not no_compare)
+        if as_json:
+            click.echo(f"[{','.join(answer.model_dump_json() for answer in answers)}]")
+        else:
+            click.echo("\n\n".join(report.investigation(answer) for answer in answers))
+        with suppress(StoreError):  # the answers have already said that the store failed
+            app.notices.flush()
+    sys.exit(0 if all(answer.decision.pipeline_status is Verdict.HEALTHY for answer in answers) else 1)
+
+
+@click.command()
+@config_option
+def check(config: Path) -> None:
+    """Validate the settings and try each connection. Exit 1 if one does not work."""
+    settings = read_settings(config)
+    click.echo(f"{config} is valid.")
+    with Application(settings).start() as app:
+        trials = try_connections(app)
+    click.echo(report.trials(trials))
+    sys.exit(1 if any(trial.problem for trial in trials) else 0)

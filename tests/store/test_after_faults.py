@@ -1,0 +1,76 @@
+"""What a fault must not leave behind once it is over."""
+
+import gc
+import tracemalloc
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import make_url
+
+from rescue_app.store.database import Database, StoreError
+from tests.support.servers import answer
+
+
+@contextmanager
+def unwritable(store):
+    store.run("ALTER TABLE investigations RENAME TO away")
+    yield
+    store.run("ALTER TABLE away RENAME TO investigations")
+
+
+@pytest.fixture
+def no_garbage_collection():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def test_a_small_correction_of_the_clock_leaves_no_older_green(project, store):
+    project.shift = timedelta(seconds=50)
+    assert project.investigate().verdict == "Healthy"
+    project.shift = timedelta(0)
+    project.fivetran.set(paused=True)
+    project.investigate()
+    assert project.status()["reviewKind"] == "broken"
+
+
+def test_nor_does_it_when_the_newer_result_is_not_saved(project, store):
+    project.shift = timedelta(seconds=50)
+    assert project.investigate().verdict == "Healthy"
+    project.shift = timedelta(0)
+    project.fivetran.set(paused=True)
+    with unwritable(store):
+        assert not project.investigate()["saved"]
+    assert project.status()["reviewKind"] == "broken"
+    project.fivetran.set()
+    project.investigate()
+    assert project.status()["status"] == "Healthy"
+
+
+def test_an_unsaved_result_from_a_wrong_clock_does_not_freeze_the_board(project, store):
+    project.investigate()
+    project.shift = timedelta(days=400)
+    with unwritable(store):
+        assert not project.investigate()["saved"]
+    project.shift = timedelta(0)
+    newest = project.investigate()
+    assert (project.status()["status"], project.status()["investigationId"]) == ("Healthy", newest["id"])
+
+
+def test_a_connection_in_use_during_a_failure_is_closed_afterwards(tmp_path, no_garbage_collection):
+    database = Database(make_url(f"sqlite:///{tmp_path}/store.db"))
+    with database.transaction(), pytest.raises(StoreError), database.transaction() as failing:
+        failing.exec_driver_sql("SELECT * FROM nowhere")
+    assert not (tmp_path / "store.db-wal").exists()  # SQLite removes it with the last connection
+
+
+def test_an_oversized_reply_is_not_kept_in_memory(project, no_garbage_collection):
+    project.investigate()
+    project.fivetran.fault = answer(200, b" " * 17 * 2**20)
+    tracemalloc.start()
+    try:
+        assert "over 16 MiB" in project.investigate().connector["fallbackReason"]
+        assert tracemalloc.get_traced_memory()[0] < 8 * 2**20
+    finally:
+        tracemalloc.stop()
