@@ -1,0 +1,1 @@
+"""A seeded fault campaign against a real server. `scripts/faults --help` lists its options."""

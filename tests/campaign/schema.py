@@ -1,0 +1,56 @@
+"""Schemathesis against /openapi.json."""
+
+import subprocess
+
+import requests
+
+from tests.campaign import cases, replies
+from tests.campaign.world import PIPELINES
+
+_SIGNED = {"who": "on-call", "why": "So that there is a recovery to read"}
+# Some refusals rest on state that no schema can express, such as a name being needed without sign-in.
+_SETTINGS = """
+[checks.positive_data_acceptance]
+expected-statuses = ["2xx", "404", "409", "422"]
+[dictionaries]
+{dictionaries}
+[parameters]
+{parameters}
+"""
+
+
+def fuzz(world, program, seed):
+    """Its exit code."""
+    with world.tables(dict.fromkeys(PIPELINES, "stale")):
+        known = _real_values(world)
+        settings = _SETTINGS.format(
+            dictionaries="\n".join(f'{n} = {{values = ["{v}"]}}' for n, v in enumerate(known.values())),
+            parameters="\n".join(
+                f'"{k}" = {{dictionary = "{n}", probability = 0.7}}' for n, k in enumerate(known)
+            ),
+        )
+        (world.folder / "schemathesis.toml").write_text(settings)
+        options = f"--checks all --seed {seed} --max-examples 50 --generation-database none --no-color"
+        command = [program, "run", f"{world.server.url}/openapi.json", *options.split()]
+        return subprocess.run(command, cwd=world.folder).returncode
+
+
+def _real_values(world):
+    """Random ids would meet nothing but 404."""
+
+    def post(path, **body):
+        reply = requests.post(f"{world.server.url}/api/{path}", json=body, timeout=60)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    name = PIPELINES[0]
+    world.connector.cases[name] = cases.Case([replies.FAILED_SYNC], None, people=1, opens_page=False)
+    investigation = post("investigate", pipeline=name)["id"]
+    return {
+        "path.investigation_id": investigation,
+        "path.recovery_id": post(f"investigations/{investigation}/fixes", **_SIGNED)["recovery"]["id"],
+        "path.incident_id": post("incidents", subject=f"pipeline {name}", **_SIGNED)["incident"]["id"],
+        "body.pipeline": name,
+        **{f"body.{key}": value for key, value in _SIGNED.items()},
+        "body.subject": f"pipeline {name}",
+    }
