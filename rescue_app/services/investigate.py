@@ -2,9 +2,11 @@
 
 import logging
 import secrets
+import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from opentelemetry.trace import format_trace_id
@@ -28,6 +30,7 @@ from rescue_app.store import Findings, StoredInvestigation, StoreError
 from rescue_app.telemetry import Telemetry, trace_url
 
 _PIPELINES_AT_ONCE = 8
+_SMALLEST_JUMP = timedelta(seconds=1)
 # Saving may use what is left of the deadline, within these bounds.
 _SHORTEST_SAVE_SECONDS, _LONGEST_SAVE_SECONDS = 0.5, 3.5
 _WATCHER_SECONDS = 30.0  # nobody waits for a sweep, and its investigations queue for the store
@@ -46,11 +49,15 @@ class Investigator:
 
     def investigate(self, spec: PipelineSpec, *, compare: bool = True) -> Answer:
         # Dated from its oldest request, or a sweep's older evidence could replace a person's newer look.
-        started_at = self.shared.asked_at(spec.connection) or self.clock()
+        began_at, began = self.clock(), time.monotonic()
+        started_at = self.shared.asked_at(spec.connection) or began_at
         collected = Collector(self.sources, self.records, self.telemetry, self.clock, self.shared).collect(
             spec, compare=compare
         )
         situation = Situation(spec, collected.evidence, self.clock(), collected.baselines)
+        # If the clock jumped ahead meanwhile, this would seem to have started before results that are older.
+        jump = situation.now - began_at - timedelta(seconds=time.monotonic() - began)
+        started_at += jump if jump > _SMALLEST_JUMP else timedelta(0)
         with self.telemetry.span(decision_span.NAME) as span:
             inputs = Inputs(
                 id=secrets.token_hex(8),

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 from rescue_app.core.evidence import CLOCK_SKEW, Evidence
@@ -25,6 +25,7 @@ class Records:
         self._readers = ThreadPoolExecutor(4, thread_name_prefix="store-read")
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="store-write")
         self._unsaved: dict[str, Outcome] = {}
+        self._newest_green: dict[str, datetime] = {}  # when it started, of those made in this process
         self._later: dict[str, Future[None]] = {}
         self._lock = threading.Lock()
 
@@ -64,6 +65,10 @@ class Records:
     def save(self, investigation: StoredInvestigation, findings: Findings, seconds: float) -> None:
         """Raises StoreError, having noted the outcome so that this process shows no older green."""
         outcome = investigation.outcome
+        if outcome.verdict is Verdict.HEALTHY:
+            with self._lock:
+                known = self._newest_green.get(outcome.pipeline, outcome.started_at)
+                self._newest_green[outcome.pipeline] = max(known, outcome.started_at)
         try:
             self.write(lambda store: store.save(investigation, findings), seconds)
         except StoreError:
@@ -78,8 +83,17 @@ class Records:
     def latest_outcomes(self, pipeline: str | None = None) -> dict[str, Outcome]:
         latest = self.read(lambda store: store.latest_outcomes(pipeline))
         for name, outcome in self.unsaved().items():
-            latest[name] = _standing_one(outcome, latest.get(name))
+            if name not in latest or latest[name].started_at <= self._stands_until(outcome):
+                latest[name] = outcome
         return latest
+
+    def _stands_until(self, unsaved: Outcome) -> datetime:
+        """The latest start of a stored result that it still hides. Bad news allows for a wrong clock."""
+        if unsaved.verdict is Verdict.HEALTHY:
+            return unsaved.started_at
+        return max(
+            unsaved.started_at + CLOCK_SKEW, self._newest_green.get(unsaved.pipeline, unsaved.started_at)
+        )
 
     def unsaved(self) -> dict[str, Outcome]:
         with self._lock:
@@ -95,12 +109,6 @@ class Records:
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._writer.shutdown(wait=False, cancel_futures=True)
         self._store.close()
-
-
-def _standing_one(unsaved: Outcome, stored: Outcome | None) -> Outcome:
-    """The one that started last. Within the clock's error, bad news that was not saved stands."""
-    doubt = timedelta(0) if unsaved.verdict is Verdict.HEALTHY else CLOCK_SKEW
-    return stored if stored and stored.started_at > unsaved.started_at + doubt else unsaved
 
 
 class SharedHold:

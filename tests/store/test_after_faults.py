@@ -74,3 +74,26 @@ def test_an_oversized_reply_is_not_kept_in_memory(project, no_garbage_collection
         assert tracemalloc.get_traced_memory()[0] < 8 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_a_clock_that_jumps_ahead_during_an_investigation_leaves_no_older_green(project, store):
+    assert project.investigate().verdict == "Healthy"
+    project.shift = timedelta(days=-1)
+
+    def jump(http):
+        project.shift = timedelta(0)
+        http.reply(401)
+
+    project.fivetran.fault = jump
+    newest = project.investigate()
+    assert (project.status()["status"], project.status()["investigationId"]) == ("Needs review", newest["id"])
+
+
+def test_bad_news_that_was_not_saved_outlasts_a_clock_that_was_far_behind(project, store):
+    assert project.investigate().verdict == "Healthy"
+    project.shift = timedelta(days=-1)
+    project.fivetran.set(paused=True)
+    with unwritable(store):
+        assert not project.investigate()["saved"]
+    project.shift = timedelta(0)
+    assert project.status()["status"] == "Needs review"
