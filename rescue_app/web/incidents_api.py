@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Literal
 
 from flask import Blueprint, Response
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from rescue_app.core.incidents.model import Event, Incident
 from rescue_app.services.answer import PublicModel
@@ -24,6 +24,12 @@ class ReportRequest(Signed):
 class ResponseRequest(Signed):
     response: Literal["acknowledge", "snooze", "note", "resolve"]
     minutes: int = Field(60, ge=1, le=30 * 24 * 60, description="How long a snooze lasts")
+
+    @field_validator("minutes", mode="before")
+    @classmethod
+    def _whole(cls, value: object) -> object:
+        """JSON Schema counts 60.0 as an integer."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class IncidentList(PublicModel):

@@ -52,6 +52,10 @@ def _operation(rule: Rule, contract: Contract, schemas: Schemas) -> dict[str, An
     def content(model: type[BaseModel], mode: JsonSchemaMode) -> dict[str, Any]:
         return {"content": {"application/json": {"schema": schemas[model, mode]}}}
 
+    def body(model: type[BaseModel]) -> dict[str, Any]:
+        required = any(field.is_required() for field in model.model_fields.values())
+        return content(model, "validation") | {"required": required}
+
     problem = {"description": "The cause, in words.", **content(Problem, "serialization")}
     in_path = {"in": "path", "required": True, "schema": {"type": "string", "pattern": f"^{ID_PATTERN}$"}}
     in_query = {"in": "query", "schema": {"type": "integer", "minimum": 0, "maximum": 999_999_999}}
@@ -64,5 +68,5 @@ def _operation(rule: Rule, contract: Contract, schemas: Schemas) -> dict[str, An
             "4XX": problem,
             "503": problem,
         },
-        **({"requestBody": content(contract.body, "validation")} if contract.body else {}),
+        **({"requestBody": body(contract.body)} if contract.body else {}),
     }

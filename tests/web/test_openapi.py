@@ -36,3 +36,17 @@ def test_every_json_route_is_described_and_its_real_answer_fits(project):
             assert reply.status_code == 200, reply.text
             schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
             Draft202012Validator(schema | {"components": description["components"]}).validate(reply.json)
+
+
+def test_a_body_is_required_exactly_where_an_empty_one_is_malformed(project):
+    for path, operations in project.client.get("/openapi.json").json["paths"].items():
+        if "post" in operations:
+            reply = project.client.post(re.sub(r"{\w+}", "0" * 16, path))
+            assert (reply.status_code == 400) is operations["post"]["requestBody"]["required"], path
+
+
+def test_an_integer_is_whatever_json_schema_says_it_is(project):
+    opened = project.client.post("/api/incidents", json=SIGNED | {"subject": "pipeline orders"}).json
+    path, snooze = f"/api/incidents/{opened['incident']['id']}/responses", SIGNED | {"response": "snooze"}
+    replies = [project.client.post(path, json=snooze | {"minutes": n}) for n in (60, 60.0, 60.5, "60", True)]
+    assert [reply.status_code for reply in replies] == [200, 200, 400, 400, 400]
