@@ -30,5 +30,5 @@ def read_settings(path: Path) -> Settings:
 
 def known_pipeline(name: str, known: Collection[str]) -> str:
     if name not in known:
-        raise CouldNotRun(f"No pipeline is called {name!r}. {suggest(name, known)}")
+        raise CouldNotRun(f"No pipeline is called {name[:100]!r}. {suggest(name, known)}")
     return name

@@ -11,6 +11,7 @@ from werkzeug.exceptions import (
 )
 
 from rescue_app.core.refusal import Refused
+from rescue_app.core.steering import STEERING
 from rescue_app.store import StoreError
 from rescue_app.web.access import visitor
 from rescue_app.web.context import application, is_browsing
@@ -20,12 +21,11 @@ from rescue_app.web.json_io import Problem, reply
 def respond(error: Exception) -> Response:
     problem = _as_http(error)
     status = problem.code or 500
+    message = " ".join(STEERING.sub(" ", str(problem.description)).split())  # it may quote the request
     if is_browsing() and (visitor() or status in (401, 502)):  # an outsider gets nothing but the reason
-        response = make_response(
-            render_template("error.html", name=problem.name, message=problem.description)
-        )
+        response = make_response(render_template("error.html", name=problem.name, message=message))
     else:
-        response = reply(Problem(error=str(problem.description)))
+        response = reply(Problem(error=message))
     response.status_code = status
     response.headers.extend((name, value) for name, value in problem.get_headers() if name == "Allow")
     if status == 401:
