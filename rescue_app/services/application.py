@@ -9,9 +9,9 @@ from rescue_app.redaction import RedactingFormatter, Redactor
 from rescue_app.services.approvals import Approvals
 from rescue_app.services.background import Loop
 from rescue_app.services.baseline_choices import BaselineChoices
+from rescue_app.services.between_sweeps import BetweenSweeps
 from rescue_app.services.board import Board
 from rescue_app.services.briefing import Briefing
-from rescue_app.services.chores import Chores
 from rescue_app.services.configured_sources import Sources
 from rescue_app.services.drafting import Drafter
 from rescue_app.services.incidents import Incidents
@@ -20,6 +20,7 @@ from rescue_app.services.notify import Notices
 from rescue_app.services.records import PAGE_SECONDS, Records
 from rescue_app.services.recover import Recoverer
 from rescue_app.services.self_check import OwnHealth, Pinger, own_health
+from rescue_app.services.tidying import tidy
 from rescue_app.services.watch import Watcher
 from rescue_app.sources import Clock, system_clock
 from rescue_app.store import Store, StoreError
@@ -47,17 +48,20 @@ class Application:
         self.drafter = Drafter(model, self.records, clock)
         self.briefing = Briefing(self.records, self.board, clock)
         self.watcher = Watcher(settings, self.investigator, Pinger(settings).after_sweep)
-        self.chores = Chores(settings, self.investigator, self.watcher)
+        self.between_sweeps = BetweenSweeps(settings, self.investigator, self.watcher)
         self.incidents = Incidents(settings, self.records, self.watcher, clock)
         self.notices = Notices(settings, self.investigator, self.redact, lambda: self.watcher.sweep_began)
         self._started_at, report = clock(), self.telemetry.report
         self._loops = [
             self.recoverer.loop,
             *self.notices.loops,
-            Loop("Tidying", self.chores.tidy, 60, report),
+            Loop("Tidying", self.tidy, 60, report),
         ]
         if settings.watched:
-            self._loops += [self.watcher.loop, Loop("The list call", self.chores.poll, 1, report)]
+            self._loops += [self.watcher.loop, Loop("The list call", self.between_sweeps.poll, 1, report)]
+
+    def tidy(self) -> None:
+        self.records.run(lambda store: tidy(store, self.settings, self.clock()))
 
     def own_health(self, seconds: float = PAGE_SECONDS) -> OwnHealth:
         return self.records.read(

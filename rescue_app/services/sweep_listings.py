@@ -33,8 +33,10 @@ class SweepListings:
             investigator.telemetry.report,
         )
         counts = Counter(spec.connection.connector for spec in specs if spec.connection)
-        self.connectors = [name for name in counts if self._sources.can_list(name)]
-        self._locks = {name: threading.Lock() for name in self.connectors if counts[name] >= _WORTH_LISTING}
+        listed = (
+            name for name, count in counts.items() if count >= _WORTH_LISTING and self._sources.can_list(name)
+        )
+        self._locks = {name: threading.Lock() for name in listed}
         self._latest: dict[str, _Listing] = {}
 
     def for_pipeline(self, spec: PipelineSpec, claim: Claim) -> dict[str, Evidence | SourceError]:

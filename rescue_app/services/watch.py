@@ -35,7 +35,7 @@ class Watcher:
             investigator.clock,
         )
         self._on_sweep, self._holder = on_sweep, secrets.token_hex(8)
-        self.listings = SweepListings([settings.pipelines[name] for name in self._every], investigator)
+        self._listings = SweepListings([settings.pipelines[name] for name in self._every], investigator)
         self._budget = Budget(settings.watch.requests_per_hour if settings.watch else 0, self._clock)
         self._pool = ThreadPoolExecutor(_AT_ONCE, thread_name_prefix="sweep")
         self._running: dict[str, Future[None]] = {}
@@ -98,7 +98,7 @@ class Watcher:
             self._every[claim.pipeline],
             self._clock(),
         )
-        listings = self.listings.for_pipeline(spec, claim)
+        listings = self._listings.for_pipeline(spec, claim)
         answer = replace(
             self._investigator, shared=Shared(listings, self._may_spend, by_watcher=True)
         ).investigate_alone(spec)

@@ -218,7 +218,7 @@ def test_the_incident_of_a_removed_pipeline_ends_and_says_that_nothing_was_verif
     readings(project, "stale stale")
     project.settings["pipelines"], project.shift = {"other": project.pipeline}, timedelta(hours=25)
     project.restart()
-    project.app.chores.tidy()
+    project.app.tidy()
     assert incidents(project)[0]["summary"] == "orders was removed from the settings. Nothing was verified."
 
 
@@ -228,7 +228,7 @@ def test_an_outage_found_between_sweeps_is_still_one_incident_and_few_calls(proj
     sweep(project)
     many_pipelines(project, 40, failed_at=ago())
     project.shift += timedelta(minutes=2)
-    project.app.chores.poll()
+    project.app.between_sweeps.poll()
     sweep(project)
     assert incidents(project) == []
     sweep(project, days=244)  # a fifteenth of the interval
@@ -278,7 +278,7 @@ def test_notices_to_a_removed_channel_are_given_up_and_the_timeline_says_so(proj
     readings(project, "stale stale")
     project.settings["notify"], project.shift = [], timedelta(hours=2)
     project.restart()
-    project.app.chores.tidy()
+    project.app.tidy()
     page = project.client.get(f"/incidents/{incidents(project)[0]['id']}").text
     assert ("Never delivered" in page, "could not be delivered" in page) == (True, False)
 

@@ -93,7 +93,7 @@ def test_the_list_call_between_sweeps_finds_trouble_and_never_extends_a_green(pr
     def a_minute_passes():
         project.shift += timedelta(seconds=61)
         for _ in range(2):
-            project.app.chores.poll()
+            project.app.between_sweeps.poll()
         sweep(project)
 
     many_pipelines(project, 3)
@@ -184,7 +184,7 @@ def test_promtool_accepts_the_rules_and_the_metrics_that_they_use(project):
 
 def test_retention_keeps_what_is_cited_and_each_pipelines_newest(project, store):
     def kept():
-        project.app.chores.tidy()
+        project.app.tidy()
         return {row[0] for row in store.run("SELECT id FROM investigations")}
 
     for _ in range(3):
