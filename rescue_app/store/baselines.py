@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Executable, bindparam, func, select
 
 from rescue_app.core.audit import Entry
 from rescue_app.core.baselines.model import Baseline, Baselines, Kind, Origin, Sample
@@ -20,12 +21,8 @@ class BaselineStore:
         self._database = database
 
     def newest(self, pipeline: str) -> Baselines:
-        own = _versions.c.pipeline == pipeline
-        top = func.max(_versions.c.version).label("version")
-        heads = select(_versions.c.kind, top).where(own).group_by(_versions.c.kind).subquery()
-        is_head = (_versions.c.kind == heads.c.kind) & (_versions.c.version == heads.c.version)
         with self._database.transaction() as connection:
-            rows = connection.execute(select(_versions).join(heads, is_head).where(own)).all()
+            rows = connection.execute(_newest(), {"pipeline": pipeline}).all()
         stored, damaged = [], {}
         for row in sorted(rows):
             try:
@@ -110,3 +107,12 @@ class BaselineStore:
             if surplus:
                 one = own.where(_samples.c.series == bindparam("name"), _samples.c.at == bindparam("time"))
                 connection.execute(one, [{"name": each.series, "time": each.at} for each in surplus])
+
+
+@cache
+def _newest() -> Executable:
+    own = _versions.c.pipeline == bindparam("pipeline")
+    top = func.max(_versions.c.version).label("version")
+    heads = select(_versions.c.kind, top).where(own).group_by(_versions.c.kind).subquery()
+    is_head = (_versions.c.kind == heads.c.kind) & (_versions.c.version == heads.c.version)
+    return select(_versions).join(heads, is_head).where(own)

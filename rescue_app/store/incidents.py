@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from rescue_app.core import words
 from rescue_app.core.audit import SYSTEM
@@ -17,6 +17,7 @@ from rescue_app.store import outbox, tables
 from rescue_app.store.database import Database, decode, encode
 
 _incidents, _tracks, _events = tables.incidents, tables.tracks, tables.incident_events
+_TRACKS_OF_A_PIPELINE = select(_tracks).filter_by(pipeline=bindparam("pipeline"))
 
 
 class IncidentStore:
@@ -33,7 +34,7 @@ class IncidentStore:
         turned: bool,
     ) -> None:
         """Within the transaction that saves the investigation, which has locked its pipeline."""
-        rows = connection.execute(select(_tracks).filter_by(pipeline=reading.pipeline)).all()
+        rows = connection.execute(_TRACKS_OF_A_PIPELINE, {"pipeline": reading.pipeline}).all()
         tracks = {row.area: decode(Track, row.value) for row in rows}
         if not tracks and not reading.signals:
             return
