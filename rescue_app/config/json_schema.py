@@ -62,7 +62,7 @@ class _AsTyped(GenerateJsonSchema):
         convert, inner = schema["function"]["function"], self.generate_inner(schema["schema"])
         if convert is one_or_many:
             return _either(inner, inner["items"])
-        if choices := _choices(schema["schema"]):
+        if choices := self.resolve_ref_schema(inner).get("enum"):
             spellings = [
                 *choices,
                 *(each.swapcase() for each in choices),
@@ -90,10 +90,6 @@ class _AsTyped(GenerateJsonSchema):
 
 def _either(*options: Json) -> Json:
     return {"anyOf": [dict(option) for option in options]}
-
-
-def _choices(schema: Any) -> list[str]:
-    return [str(each) for each in schema.get("members") or schema.get("expected") or ()]
 
 
 def _gives(convert: Any, typed: str, wanted: list[Any]) -> bool:
