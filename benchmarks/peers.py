@@ -30,9 +30,7 @@ def soda(folder, database, tables):
     """The command and its options."""
     source = {"type": "postgres", "host": "127.0.0.1", "port": database.port, "username": "tester"}
     source |= {"password": POSTGRES_PASSWORD, "database": database.name, "schema": "public"}
-    _write(
-        folder / "soda.yml", {"data_source bench": source, "soda_core": {"send_anonymous_usage_stats": False}}
-    )
+    _write(folder / "soda.yml", {"data_source bench": source})
     _write(folder / ".soda/config.yml", {"send_anonymous_usage_stats": False})
     _write(folder / "checks.yml", {f"checks for {table}": ["freshness(loaded_at) < 6h"] for table in tables})
     program = _program("soda", "soda-core-postgres>=3.5,<4", "setuptools")
