@@ -1,5 +1,6 @@
 """The `rescue` command. Exit codes: 0 all is well, 1 look at it, 2 could not run."""
 
+import atexit
 import gc
 import sys
 import traceback
@@ -43,6 +44,7 @@ def main() -> None:
     from rescue_app.telemetry import TelemetryError
 
     gc.freeze()
+    atexit.register(gc.freeze)  # or the last collection walks a heap that is about to go
     try:
         rescue.main(standalone_mode=False)
     except click.ClickException as error:
