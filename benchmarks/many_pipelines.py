@@ -34,6 +34,7 @@ def _project(folder, database, count):
         }
         project.store = database.new_database()
         project.settings["store"] = project.store.url
+        project.settings["verdict_ttl"] = "1h"  # its default follows `watch`, and a change voids verdicts
         yield project
 
 
