@@ -67,25 +67,14 @@ class IncidentStore:
         if not move.ends:
             row = {"pipeline": reading.pipeline, "area": move.area, "incident_id": track.incident_id}
             connection.execute(_tracks.insert(), row | {"value": encode(track)})
-        if incident and moves_on:
-            detail = f"{reading.pipeline} is still not Healthy, but has moved to an incident of its own."
-            self._leave(
-                connection,
-                incident,
-                reading.pipeline,
-                Event(outcome.evaluated_at, SYSTEM, "", detail, outcome.id),
+        if incident and (moves_on or move.ends):
+            detail = (
+                f"{reading.pipeline} is still not Healthy, but has moved to an incident of its own."
+                if moves_on
+                else _proof_of_recovery(track)
             )
-        elif incident and move.ends:
-            proof = (
-                "Its checks passed on live evidence" if track.mark is Mark.FAIL else "We could see it clearly"
-            )
-            detail = f"{proof} {words.count(track.passes, 'time')} in a row."
-            self._leave(
-                connection,
-                incident,
-                reading.pipeline,
-                Event(outcome.evaluated_at, SYSTEM, "", detail, outcome.id),
-            )
+            event = Event(outcome.evaluated_at, SYSTEM, "", detail, outcome.id)
+            self._leave(connection, incident, reading.pipeline, event)
 
     def _leave(self, connection: Connection, incident: Incident, pipeline: str, event: Event) -> None:
         if connection.scalar(select(_tracks.c.pipeline).filter_by(incident_id=incident.id).limit(1)):
@@ -182,3 +171,8 @@ class IncidentStore:
 def _one(connection: Connection, condition: ColumnElement[bool]) -> Incident | None:
     text = connection.scalar(select(_incidents.c.value).where(condition))
     return decode(Incident, text) if text else None
+
+
+def _proof_of_recovery(track: Track) -> str:
+    proof = "Its checks passed on live evidence" if track.mark is Mark.FAIL else "We could see it clearly"
+    return f"{proof} {words.count(track.passes, 'time')} in a row."
