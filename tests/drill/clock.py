@@ -1,5 +1,6 @@
 """One clock for PostgreSQL, dlt, dbt and `rescue`, set from outside by libfaketime."""
 
+import math
 import os
 import sys
 import time
@@ -41,13 +42,16 @@ def start(file, when):
 
 
 def set_to(when):
-    """The clock runs on from there."""
+    """Moves the clock to `when` or up to a second later, and lets it run on.
+
+    Never earlier: a clock just short of 02:00 would reach 02:00 a second time on the same night.
+    """
     file = Path(os.environ[_FILE])
     shift = float(file.read_text()) if file.exists() else 0
     draft = file.with_suffix(".new")
-    draft.write_text(f"{shift + when.timestamp() - time.time():+.0f}")
+    draft.write_text(f"{math.ceil(shift + when.timestamp() - time.time()):+}")
     draft.replace(file)
-    assert abs((now() - when).total_seconds()) < 60, "libfaketime did not move the clock"
+    assert 0 <= (now() - when).total_seconds() < 60, f"the clock was set to {when}, and says {now()}"
 
 
 def redate_new_files(folder):
