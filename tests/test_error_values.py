@@ -1,0 +1,84 @@
+"""A cell's value is removed from another system's error, and what says how to repair it stays."""
+
+import pytest
+
+from rescue_app.runtime.error_values import error_without_values
+from rescue_app.runtime.redaction import Redactor
+
+USEFUL = (
+    'column "sales_channel" does not exist',
+    'Database Error in model revenue (models/marts/revenue.sql) column "Order Date" does not exist',
+    'relation "raw.orders" does not exist',
+    "column o.sales_channel does not exist",
+    'null value in column "amount" of relation "orders" violates not-null constraint',
+    "permission denied for table payroll",
+    "value too long for type character varying(20)",
+    "operator does not exist: text = integer",
+    "division by zero",
+    'Binder Error: Referenced column "prize" not found in FROM clause! Candidate bindings: "price"',
+    "Catalog Error: Table with name odrers does not exist!",
+    "no such column: prize",
+    "Table 'shop.odrers' doesn't exist",
+    "000904 (42000): SQL compilation error: error line 3 at position 4 invalid identifier 'PRIZE'",
+    "Unrecognized name: prize at [3:5]",
+    "Model 'model.shop.revenue' (models/revenue.sql) depends on a node named 'odrers' which was not found",
+    "Got 12 results, configured to fail if != 0",
+    "ModuleNotFoundError: No module named 'stripe'",
+    "NameError: name 'dag_id' is not defined",
+    "Bash command failed. The command returned a non-zero exit code 2.",
+    "The password has expired. Please reconnect the source.",
+)
+QUOTING = (
+    'invalid input syntax for type integer: "{}"',
+    'duplicate key value violates unique constraint "pk" DETAIL: Key (email)=({}) already exists.',
+    "DETAIL: Failing row contains (7, {}, null).",
+    "Conversion Error: Could not convert string '{}' to INT32",
+    "Duplicate entry '{}' for key 'PRIMARY'",
+    "Numeric value '{}' is not recognized",
+    "Bad int64 value: {}",
+    "KeyError: '{}'",
+    "ValueError: bad record {{'name': '{}'}}",
+    "ungültige Eingabesyntax für Typ integer: »{}«",
+    'invalid input syntax for type integer: "{}',
+)
+VALUES = (
+    "Zoë O'Brien",
+    "ann@example.com",
+    "4111-1111-1111-1111",
+    "98765.43",
+    'Zed "Q" Xu',
+    "山田",
+    "Kay\nLund",
+)
+
+
+def cleaned(message):
+    return error_without_values(message, Redactor(["hunter22"]).for_source(()))
+
+
+@pytest.mark.parametrize("message", USEFUL)
+def test_an_error_without_a_value_is_kept_whole(message):
+    assert cleaned(message) == message
+
+
+@pytest.mark.parametrize("form", [*QUOTING, "customer {} has no account", "{}"])
+def test_a_value_is_removed_whether_or_not_it_is_quoted(form):
+    for value in VALUES:
+        line = cleaned(form.format(value))
+        assert not [part for part in value.replace('"', " ").split() if part in line], line
+        assert cleaned(line) == line
+
+
+@pytest.mark.parametrize("form", QUOTING)
+def test_a_value_that_is_an_ordinary_word_is_removed_where_values_stand(form):
+    assert "pending" not in cleaned(form.format("pending"))
+
+
+def test_the_words_around_a_value_stay():
+    assert cleaned('invalid input syntax for type integer: "column x_y"') == (
+        "invalid input syntax for type integer: [hidden]"
+    )
+    assert (
+        cleaned("Key (id, day)=(7, 2026-01-02) already exists.") == "Key (id, day)=[hidden] already exists."
+    )
+    assert cleaned("login failed with hunter22") == "login failed with [redacted]"
