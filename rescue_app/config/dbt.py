@@ -124,12 +124,10 @@ class DbtFiller:
         rules = source_rules(sources, DIALECTS[self._backends[project.warehouse]].sqlglot_name)
         kind = self._kinds.get(self._file.pipelines[pipeline].connector or "")
         values = rules.beneath(own, KINDS[kind].load_column if kind and dbt.is_source else None)
-        if not values.keys() & {"max_age", "due"}:
-            values["max_age"] = "none"
-            if rules.limit:
-                why = rules.problem or "No column is known to say when it was loaded."
-                why = f"dbt's freshness limit is not applied. {why} Set its `loaded_at`."
-                self._gap(pipeline, f"{TABLE}{own['name']}", "age", why)
+        if rules.limit and not values.keys() & {"max_age", "due"}:
+            why = rules.problem or "No column is known to say when it was loaded."
+            why = f"dbt's freshness limit is not applied. {why} Set its `loaded_at`."
+            self._gap(pipeline, f"{TABLE}{own['name']}", "age", why)
         if isinstance(column := node.all_meta.get("loaded_at"), str) and not sources:
             values.setdefault("loaded_at", _label(column))
         if name in project.may_start_empty:

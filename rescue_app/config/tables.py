@@ -58,7 +58,7 @@ class TableBuilder:
         """Without `after`, which needs the other pipelines' tables."""
         warehouse = self.file.pipelines[pipeline].warehouse
         assert warehouse is not None
-        if not (table.max_age or table.due or table.after):
+        if not (table.max_age or table.due or table.after or isinstance(table, DbtTableSection)):
             self.document.complain(place, ONE_LIMIT)
         described = table if isinstance(table, DbtTableSection) else _UNDESCRIBED
         if job and job.runs_dbt and described.dbt and described.dbt.is_source:
@@ -235,4 +235,6 @@ def _volume_rule(section: VolumeSection) -> VolumeRule:
 def _age_rule(probe: ColumnProbe, section: AgeLimit) -> AgeRule:
     due = section.due
     limit = Due(due.cron, due.timezone, due.grace, due.skip) if due else section.max_age
-    return AgeRule(probe, None if isinstance(limit, str) else limit, section.severity, section.mode)
+    if isinstance(limit, str):
+        return AgeRule(probe, None, section.severity, section.mode, is_waived=True)
+    return AgeRule(probe, limit, section.severity, section.mode)

@@ -9,6 +9,8 @@ from enum import StrEnum
 from functools import cache, cached_property
 from typing import Literal
 
+from rescue_app.core.json_fields import OMIT_IF_EMPTY
+
 Operator = Literal["<", "<=", "==", "!=", ">=", ">"]
 Role = Literal["loaded_at", "event", "source", "stamp", "size", "earlier", "cursor"]
 
@@ -126,6 +128,8 @@ class AgeRule:
     limit: timedelta | Due | None  # None: never stale
     severity: Severity = Severity.CRITICAL
     mode: CheckMode = CheckMode.REQUIRED
+    # The settings say `max_age: none`, as opposed to giving no limit.
+    is_waived: bool = field(default=False, compare=False, metadata=OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,6 @@ def merge(into, added):
             into[key] = value
 
 
-def no_limit(project):
-    project.table["max_age"] = "none"
-
-
 def advisory(project):
     project.table["mode"] = "ADVISORY"
 
@@ -47,31 +43,40 @@ def reads_nothing(project):
     project.settings["dashboards"] = {"Q1: plan #2": {}}
 
 
-def no_load_time(project):
-    project.without_connector().table.update(max_age="none")
-    del project.table["loaded_at"]
-
-
-@pytest.mark.parametrize("spoil", [no_limit, advisory, no_tables, reads_nothing, no_load_time])
-def test_the_setting_offered_closes_the_gap(project, spoil):
-    spoil(project)
-    (card,) = gaps(project)
-    setting = html.unescape(re.search("(?s)<pre[^>]*>(.*?)</pre>", card)[1])
+def apply_setting(project, markup):
+    setting = html.unescape(re.search("(?s)<pre[^>]*>(.*?)</pre>", markup)[1])
     for blank, value in FILLED_IN.items():
         setting = setting.replace(blank, value)
     merge(project.settings, YAML(typ="safe").load(setting))
+
+
+@pytest.mark.parametrize("spoil", [advisory, no_tables, reads_nothing])
+def test_the_setting_offered_closes_the_gap(project, spoil):
+    spoil(project)
+    (card,) = gaps(project)
+    apply_setting(project, card)
     assert gaps(project) == []
+
+
+def test_a_declared_lack_of_a_limit_is_no_gap_to_close_and_its_page_outlives_it(project):
+    project.without_connector().table.update(max_age="none")
+    del project.table["loaded_at"]
+    assert gaps(project) == []
+    link = re.search('href="([^"]+)">No age limit, by choice', project.client.get("/coverage").text)[1]
+    apply_setting(project, project.client.get(link).text)
+    assert gaps(project) == []
+    assert "This gap is no longer listed" in read(project, link)
 
 
 def test_gaps_are_ranked_by_the_dashboards_that_depend_on_them(project):
     with_branches(project).settings["dashboards"] |= {f"Copy {n}": {"reads": ["payments"]} for n in range(3)}
     payments = project.settings["pipelines"]["payments"]["tables"]
     project.database.table("unused", ago(minutes=5))
-    payments.insert(0, {"name": "unused", "max_age": "none"})
-    project.table["max_age"] = payments[1]["max_age"] = "none"
+    payments.insert(0, payments[0] | {"name": "unused", "mode": "ADVISORY"})
+    project.table["mode"] = payments[1]["mode"] = "ADVISORY"
     first, second = map(words, gaps(project))
-    assert re.match("No age limit in Payments payments 4 dashboards .* unused 0 dashboards", first)
-    assert re.match("No age limit in Sales orders .* 2 dashboards depend on this", second)
+    assert re.match(".* advisory in Payments payments 4 dashboards .* unused 0 dashboards", first)
+    assert re.match(".* advisory in Sales orders .* 2 dashboards depend on this", second)
     assert any("name: unused" in page for path, page in crawl(project.client).items() if "gap=" in path)
 
 

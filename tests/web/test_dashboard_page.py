@@ -38,7 +38,42 @@ def test_its_data_is_as_old_as_its_oldest_part_that_should_change(project):
     project.pipeline["tables"].append({"name": "countries", "max_age": "none"})
     project.settings["dashboards"][BOTH]["reads"].append("countries")
     project.client.post("/nodes", query_string={"id": f"dashboard:{BOTH}"})
-    assert f"its oldest part had been updated at {format.moment(payments)}" in shown(project)
+    assert f"its oldest part had been loaded at {format.moment(payments)}" in shown(project)
+    assert "The oldest is countries, from 400 days ago" in shown(project)
+
+
+def built_from(project, source):
+    project.pipeline["tables"].append(source)
+    project.settings["pipelines"]["marts"]["tables"].append({"name": "plans", "after": [source["name"]]})
+    project.settings["dashboards"]["Plans"] = {"reads": ["plans"]}
+    project.settings["pipelines"]["marts"]["tables"][-1]["loaded_at"] = "built_at"
+    project.database.table("plans", project.clock() - timedelta(minutes=1), column="built_at")
+    project.client.post("/nodes", query_string={"id": "dashboard:Plans"})
+    return shown(project, "Plans")
+
+
+def test_a_fresh_build_does_not_hide_the_age_of_a_source_with_no_limit(project):
+    project.database.table("prices", project.clock() - timedelta(days=20))
+    page = built_from(project, {"name": "prices", "max_age": "none"})
+    assert "How recent is its data? Loaded 20 days ago" in page
+    assert "minute ago" not in page
+
+
+def test_the_age_is_not_known_when_a_source_has_no_time(project):
+    project.database.table("prices", "free", column="plan", type="text")
+    assert "How recent is its data? Not known" in built_from(project, {"name": "prices", "max_age": "none"})
+
+
+def test_an_old_export_that_is_loaded_again_is_as_old_as_its_records(project):
+    loaded, sold = project.clock() - timedelta(minutes=37), project.clock() - timedelta(days=3)
+    project.database.run(
+        "CREATE TABLE prices (_fivetran_synced timestamptz, sold_at timestamptz)",
+        f"INSERT INTO prices VALUES ('{loaded.isoformat()}', '{sold.isoformat()}')",
+    )
+    event = {"column": "sold_at", "max_age": "24h"}
+    page = built_from(project, {"name": "prices", "max_age": "6h", "event": event})
+    assert "How recent is its data? Data from 3 days ago" in page
+    assert "37 minutes" not in page
 
 
 def test_it_says_what_is_wrong_and_who_is_on_it_without_jargon(project):

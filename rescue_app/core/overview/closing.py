@@ -23,6 +23,7 @@ class Closing:
     setting: str = ""  # YAML to merge into rescue.yml. COLUMN and the like are the user's to fill in
     command: str = ""
     by_itself: bool = False  # it closes as history builds up
+    by_choice: bool = False  # the settings ask for it, so nobody needs to close it
 
 
 def closing(graph: Graph, pipeline: str | None, gap: Gap) -> Closing:
@@ -74,7 +75,10 @@ def _of_age(table: Table) -> Closing:
     if table.freshness.limit is not None and table.freshness.mode is CheckMode.ADVISORY:
         return Closing("The age limit is only advisory", _entry(table, "mode: REQUIRED"))
     column = () if table.probe.column else ("loaded_at: COLUMN",)
-    return Closing("No age limit", _entry(table, *column, "max_age: 26h"))
+    setting = _entry(table, *column, "max_age: 26h")
+    if table.freshness.is_waived:
+        return Closing("No age limit, by choice", setting, by_choice=True)
+    return Closing("No age limit", setting)
 
 
 def _of_lag(graph: Graph, model: Table, gap: Gap) -> Closing:

@@ -1,7 +1,9 @@
 """What is kept about one node beside its verdict, so that no page has to open thousands of answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+
+from rescue_app.core.json_fields import OMIT_IF_EMPTY, OMIT_IF_NONE
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,5 @@ class NodeNotes:
     symptom_of: str | None = None  # a node's id
     data_at: datetime | None = None  # a table was written no earlier than this
     gaps: tuple[tuple[str, str], ...] = ()  # what is not checked, and why
+    business_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)  # of a table's newest row
+    holds_no_rows: bool = field(default=False, metadata=OMIT_IF_EMPTY)  # a view, or empty as it may be

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from rescue_app.core.causes.catalogue import Cause
-from rescue_app.core.checks.builds import last_write
 from rescue_app.core.incidents.grouping import STALE_DATA
 from rescue_app.core.incidents.model import UNSEEN
 from rescue_app.core.incidents.signals import Findings, Mark, Signal
 from rescue_app.core.judgement import Judgement
 from rescue_app.core.nodes import Table, key_of
 from rescue_app.core.overview.notes import Fault, NodeNotes
+from rescue_app.core.overview.recency import with_times
 from rescue_app.core.path import Step
 from rescue_app.core.plans.messages import explanation
 from rescue_app.core.situation import Situation
@@ -37,15 +37,12 @@ def notes_by_key(
     for gap in judgement.coverage.gaps:
         gaps.setdefault(gap.node, []).append((gap.what, gap.why))
     since = {step.node: step.since for step in dated_path if step.kind != "source"}
-    return {
-        key: NodeNotes(
-            _fault(signals[key], causes.get(node.id, ()), since.get(node.id)) if key in signals else None,
-            blamed.get(key),
-            _data_at(situation, node) if isinstance(node, Table) else None,
-            tuple(gaps.get(node.id, ())),
-        )
-        for key, node in situation.scope.nodes.items()
-    }
+    notes = {}
+    for key, node in situation.scope.nodes.items():
+        fault = _fault(signals[key], causes.get(node.id, ()), since.get(node.id)) if key in signals else None
+        own = NodeNotes(fault, blamed.get(key), gaps=tuple(gaps.get(node.id, ())))
+        notes[key] = with_times(own, situation, node) if isinstance(node, Table) else own
+    return notes
 
 
 def _fault(signal: Signal, causes: Sequence[Cause], since: datetime | None) -> Fault:
@@ -68,8 +65,3 @@ def _plainly(signal: Signal, causes: Sequence[Cause]) -> str:
         return explanation(named)
     unclear = "failed a check" if signal.mark is Mark.FAIL else "could not be confirmed"
     return f"Some of the data {'is late' if signal.cause == STALE_DATA else unclear}. {explanation(())}"
-
-
-def _data_at(situation: Situation, table: Table) -> datetime | None:
-    write = last_write(situation, table)
-    return write.span.earliest if write else None

@@ -1,6 +1,6 @@
 """What is not watched, and how to close each gap."""
 
-from flask import Blueprint, abort, render_template, request
+from flask import Blueprint, render_template, request
 from werkzeug.exceptions import ServiceUnavailable
 
 from rescue_app.core.overview.closing import closing
@@ -22,16 +22,17 @@ def gaps() -> str:
     if key := request.args.get("gap"):
         group = next((each for each in groups if each.key == key), None)
         if group is None:
-            abort(404, "That gap has been closed, or its pipeline is no longer in the settings.")
+            return render_template("coverage_closed.html")
         page = paged(group.gaps, "start", _GAPS_A_PAGE)
         closings = [closing(graph, group.pipeline, each.gap) for each in page.rows]
         return render_template("coverage_gap.html", graph=graph, group=group, page=page, closings=closings)
-    to_close = [each for each in groups if not each.closing.by_itself]
+    to_close = [each for each in groups if not (each.closing.by_itself or each.closing.by_choice)]
     return render_template(
         "coverage.html",
         graph=graph,
         to_close=paged(to_close, "start", _GROUPS_A_PAGE),
         learning=paged([each for each in groups if each.closing.by_itself], "learning_start", _GROUPS_A_PAGE),
+        chosen=paged([each for each in groups if each.closing.by_choice], "chosen_start", _GROUPS_A_PAGE),
         gap_count=sum(len(each.gaps) for each in to_close),
         exposed=len({one.id for each in to_close for one in each.dashboards}),
         watched=len({graph.nodes[key].id for key in overview.nodes}),

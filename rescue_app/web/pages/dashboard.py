@@ -3,7 +3,7 @@
 from flask import render_template
 
 from rescue_app.core.incidents.model import REPORTED
-from rescue_app.core.overview.recency import feeds
+from rescue_app.core.overview.recency import feeds, noted_age
 from rescue_app.core.overview.root_causes import root_causes
 from rescue_app.core.scope import Target
 from rescue_app.core.standing import Lapse, Standing
@@ -35,8 +35,7 @@ def page(target: Target) -> str:
         row=row,
         causes=root_causes(graph, own, unresolved),
         feeds=paged(sources, "start", _ROWS_A_PAGE),
-        data_at=min((each.data_at for each in sources if each.data_at), default=None),
-        undated=sum(each.undated for each in sources),
+        data=noted_age(upstream, own),
         reads=paged(list({graph.nodes[key].id: None for key in dashboard.inputs}), "reads_start", 30),
         reports=[each for each in unresolved if each.cause == REPORTED],
         earlier=[each for each in its if each.resolved_at][:_EARLIER_SHOWN],
