@@ -11,6 +11,7 @@ from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from rescue_app.config import slips
 from rescue_app.config.suggestions import suggest
 from rescue_app.core.escape import UNPRINTABLE
 from rescue_app.runtime.redaction import Redactor
@@ -23,7 +24,7 @@ MAX_VALUES = 500_000
 MAX_CHARACTERS = 20_000_000  # once aliases and variables are expanded
 _MAX_PROBLEMS = 1000
 _MAX_REPORTED = 20
-_CREDENTIAL_KEYS = ("url", "key", "secret", "token", "password", "passphrase", "credentials")
+_USUAL_VARIABLE = re.compile(r"[A-Z]+|[A-Z0-9]+(_[A-Z0-9]+)+|[a-z]+(_[a-z]+)+")
 _VARIABLE = re.compile(r"\$(\$)?\{([^}]*)\}")
 
 
@@ -87,7 +88,8 @@ class Document:
                 f"{self.path}: Cannot read the character at {where}. Save it as UTF-8."
             ) from None
         except MarkedYAMLError as error:
-            raise ConfigError(self._syntax_error(error)) from None
+            line, problem = slips.syntax_error(error)
+            raise ConfigError(f"{self.path}:{line}: {problem}") from None
         except RecursionError:
             raise ConfigError(f"{self.path}: It is nested more than {MAX_DEPTH} levels deep.") from None
         values = self._convert(root, ()) if root else {}
@@ -117,13 +119,6 @@ class Document:
             more = [f"... and {len(lines) - _MAX_REPORTED} more"] if len(lines) > _MAX_REPORTED else []
             raise ConfigError("\n".join(lines[:_MAX_REPORTED] + more))
 
-    def _syntax_error(self, error: MarkedYAMLError) -> str:
-        # The error's own text quotes the line, and some problems quote a word of it; either may be a secret.
-        problem = re.sub(r"'[^']{4,}'(?<!>')", "here", error.problem or "unexpected text")
-        mark = error.problem_mark or error.context_mark
-        hint = 'Indent with spaces, and quote values that hold : # * or, inside { }, a "${VARIABLE}".'
-        return f"{self.path}:{mark.line + 1 if mark else 1}: This is not valid YAML: {problem}. {hint}"
-
     def _convert(self, node: Node, place: Place) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if len(place) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
@@ -132,6 +127,8 @@ class Document:
         if not str(node.tag).startswith("tag:yaml.org"):
             self.complain(place, "A value that starts with ! needs quotes.")
         if isinstance(node, ScalarNode):
+            if slip := slips.slip_in_text(node):
+                self.complain(place, slip)
             return None if str(node.tag).endswith(":null") else self._substitute(node.value, place)
         if isinstance(node, MappingNode):
             return self._mapping(node, place)
@@ -156,6 +153,9 @@ class Document:
             key = self._spend(key_node.value if isinstance(key_node, ScalarNode) else "", place)
             if not isinstance(key_node, ScalarNode):
                 self.complain(place, "A key must be plain text.", line)
+                continue
+            if slip := slips.slip_in_entry(node, key_node, value_node) or slips.slip_in_text(key_node):
+                self.complain(place, slip, line)
                 continue
             if key in own:
                 first = self.lines[(*place, key)]
@@ -184,7 +184,10 @@ class Document:
                 if not self.needs_credentials and _holds_credentials(place):
                     return match[0]
                 state = "empty" if name in self.environment else "not set"
-                self.complain(place, f"The variable {name} is {state}. Export it before you run rescue.")
+                # A literal secret may have been typed between the braces.
+                is_shown = _USUAL_VARIABLE.fullmatch(name) or not _holds_credentials(place)
+                shown = name if is_shown else "that this names"
+                self.complain(place, f"The variable {shown} is {state}. Export it before you run rescue.")
             return self._spend(self.environment.get(name, ""), place)
 
         result = _VARIABLE.sub(value_of, self._spend(text, place)).strip()
@@ -199,5 +202,5 @@ class Document:
 
 def _holds_credentials(place: Place) -> bool:
     return place[:1] in (("store",), ("connectors",)) or any(
-        str(key).endswith(_CREDENTIAL_KEYS) for key in place[-1:]
+        str(key).endswith(slips.CREDENTIAL_KEYS) for key in place[-1:]
     )

@@ -68,8 +68,19 @@ MISTAKES = {
     "tab": ("    title", "\ttitle", 12, "Indent with spaces"),
     "secret as a duration": ("6h", "${SECRET}", 18, "the value of ${SECRET}"),
     "secret in a broken line": ("${SECRET}", "planted-secret: x", 5, "not valid YAML"),
+    "no space in braces": ("sqlite:///warehouse.db", "x\nauth: {tokens: {ci: {token:planted}}}", 10, "column 22 has no value"),
+    "no colon in braces": ("sqlite:///warehouse.db", "x\nauth: {tokens: {ci: {token planted}}}", 10, "Write `key: value`"),
+    "comma in a secret": ("sqlite:///warehouse.db", "x\nauth: {tokens: {ci: {token: ab,planted}}}", 10, "holds a comma"),
+    "no space and no comma": ("sqlite:///warehouse.db", "x\nmodel: {name: m api_key:planted}", 10, "space after `api_key:`"),
+    "secret run into the line above": ("    api_key: ${KEY}", "      api_key:planted", 3, "space after `api_key:`"),
+    "secret run into the next key": ("sqlite:///warehouse.db", "x\nmodel: {api_key:planted name: m}", 10, "space after `api_key:`"),
+    "secret as an alias": ("${SECRET}", "*planted's", 5, "undefined alias (not shown)"),
+    "secret as a variable": ("${SECRET}", "${planted9Xy}", 5, "The variable that this names is not set"),
+    "unclosed brace": ("max_age: 6h", "due: {cron: 0 2 * * *", 18, "The { on line 18 is not closed"),
+    "unclosed bracket": ("Café orders", "[a, b", 12, "The [ on line 12 is not closed"),
+    "unclosed quote": ("${SECRET}", '"planted', 5, "The quote on line 5 is not closed"),
     "secret in a broken URL": ("sqlite:///warehouse.db", "postgres://u:planted@secret@h/db", 9, "%40"),
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize(("old", "new", "line", "hint"), MISTAKES.values(), ids=MISTAKES)
