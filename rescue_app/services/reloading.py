@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from rescue_app.config import ConfigError, Settings, load_settings
 from rescue_app.config.document import MAX_MIB, read_content
+from rescue_app.config.unfinished import why_unfinished
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.services.dbt.manifests import Manifests
 
@@ -68,7 +69,12 @@ class Reloader:
         self._polls_unchanged = self._polls_unchanged + 1 if found == self._seen else 0
         self._seen, since_settled = found, self._polls_unchanged - SETTLED_AFTER
         if since_settled >= 0 and since_settled % _POLLS_BETWEEN_RETRIES == 0:
-            self._note(found if isinstance(found, str) else self._adopt(found))
+            self._note(found if isinstance(found, str) else self._unfinished(found) or self._adopt(found))
+
+    def _unfinished(self, content: bytes) -> str | None:
+        old = self._settings
+        why = why_unfinished(old.path, content, old.content) if content != old.content else None
+        return why and f"{old.path}: {why}"
 
     def _adopt(self, content: bytes) -> str | None:
         """Switch to the new settings, or return why they cannot be used."""

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 from rescue_app.config import load_settings
+from rescue_app.config.unfinished import why_unfinished
 from rescue_app.services.application import Application
 from rescue_app.services.reloading import SETTLED_AFTER, LastGood
 from rescue_app.warehouse import Warehouse
@@ -126,7 +127,7 @@ def test_a_revoked_token_stops_working(project):
 @pytest.mark.parametrize(
     ("spoil", "says"),
     [
-        (lambda text: text[: len(text) // 2], "not valid YAML"),
+        (lambda text: text[: len(text) // 2], "stops in the middle of a line"),
         (lambda text: "", "pipelines"),
         (lambda text: None, "No such file"),
         (lambda text: text.replace('"max_age"', '"max_aeg"'), "max_aeg: Unknown key"),
@@ -189,6 +190,31 @@ def test_half_a_file_that_happens_to_be_valid_is_never_used(project):
     for _ in range(SETTLED_AFTER):
         project.app.follow_settings()
     assert (len(listed(project)), shows_error(project)) == (2, False)
+
+
+def test_a_file_whose_writer_pauses_is_used_only_once_it_is_closed(project):
+    assert listed(project) == ["orders"]
+    project.settings["pipelines"]["refunds"] = project.pipeline
+    with project.write().open("a"):
+        settle(project.app)
+        assert (listed(project), "open for writing" in project.app.reloader.problem) == (["orders"], True)
+    for _ in range(3):
+        settle(project.app)
+    assert (len(listed(project)), shows_error(project)) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("kept", "is_cut"),
+    [
+        (b"a: 1\nb: 2", True),
+        (b"a: 1\nb: 22", False),
+        (b"a: 1\nb: 22\r\n", False),
+        (b"a: 1\nb: 22\r\nc: 3", False),
+    ],
+    ids=["cut in a line", "last lines removed", "the same with its newline", "last value shortened"],
+)
+def test_a_file_that_was_cut_short_is_told_from_one_that_was_shortened(tmp_path, kept, is_cut):
+    assert bool(why_unfinished(tmp_path / "rescue.yml", kept, b"a: 1\nb: 22\r\nc: 33\n")) == is_cut
 
 
 def test_a_worker_that_starts_during_a_bad_edit_has_the_last_good_settings(project):
