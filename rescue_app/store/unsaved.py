@@ -49,7 +49,7 @@ class Unsaved:
     def keep(self, result: Result) -> str:
         outcome = result.outcome
         name = f"{digest(outcome.target)}.{time.time_ns():020}.{outcome.id}.{LETTERS[outcome.review_kind]}"
-        if not any(_write(folder, name, encode(result)) for folder in self._folders):
+        if not any(write_whole(folder, name, encode(result)) for folder in self._folders):
             self._in_memory[name] = result
         self._thin(outcome.target)
         return name
@@ -61,7 +61,7 @@ class Unsaved:
         return sorted(names)
 
     def get(self, name: str) -> Result | None:
-        for folder in filter(_is_ours, self._folders):
+        for folder in filter(is_ours, self._folders):
             try:
                 return decode(Result, (folder / name).read_text(encoding="utf-8"))
             except OSError:
@@ -89,7 +89,7 @@ class Unsaved:
                 (folder / name).unlink()
 
     def _file_names(self) -> Iterator[str]:
-        for folder in filter(_is_ours, self._folders):
+        for folder in filter(is_ours, self._folders):
             with suppress(OSError):
                 yield from (name for name in os.listdir(folder) if not name.startswith("."))
 
@@ -102,11 +102,12 @@ class Unsaved:
             self.drop(name)
 
 
-def _write(folder: Path, name: str, text: str) -> bool:
+def write_whole(folder: Path, name: str, text: str) -> bool:
+    """Write a file that survives a power cut, and return whether that worked."""
     partial = folder / f".{name}"
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        if not _is_ours(folder):
+        if not is_ours(folder):
             return False
         with partial.open("w", encoding="utf-8") as file:
             file.write(text)
@@ -120,7 +121,7 @@ def _write(folder: Path, name: str, text: str) -> bool:
     return True
 
 
-def _is_ours(folder: Path) -> bool:
+def is_ours(folder: Path) -> bool:
     """Whether we own the folder. In a shared one, another user could plant a Healthy result."""
     try:
         owner = folder.lstat().st_uid

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from rescue_app.config import ConfigError, load_settings
 from rescue_app.store import StoreError
-from rescue_app.store.sessions import SessionStore
+from rescue_app.store.sessions import SessionStore, UnsavedSignOuts
 from rescue_app.web import create_app
 from rescue_app.web.auth import sign_in as sign_in_routes
 from tests.support.forms import BROWSER, form_in
@@ -224,7 +224,28 @@ def test_a_sign_out_that_cannot_be_saved_says_so_and_is_saved_later(project, mon
         assert "cannot be written" in project.client.post("/auth/sign-out", follow_redirects=True).text
         project.client.set_cookie(cookie.key, cookie.value)
         assert not gets_in(project.client)
-    eventually(lambda: not gets_in(elsewhere))
+        assert not gets_in(elsewhere)
+    eventually(lambda: not UnsavedSignOuts(project.app.settings.store).ids())
+    assert not gets_in(elsewhere)
+
+
+def test_a_sign_out_that_a_stopped_process_could_not_save_holds_and_is_saved(project):
+    sign_in(project, "1")
+    cookie = project.client.get_cookie("rescue_session")
+    with project.client.session_transaction() as session:
+        session_id = session["id"]
+    UnsavedSignOuts(project.app.settings.store).keep(session_id)
+    project.restart()
+    project.client.set_cookie(cookie.key, cookie.value)
+    assert not gets_in(project.client)
+    eventually(lambda: project.app.store.sessions.has_ended(session_id))
+
+
+def test_a_sign_in_link_that_is_used_again_says_so(project):
+    callback = callback_for(project, "1")
+    assert project.client.get(callback).status_code == 302
+    again = project.client.get(callback)
+    assert (again.status_code, "already used" in again.text, "CSRF" in again.text) == (401, True, False)
 
 
 def test_a_callback_from_another_browser_is_refused(project):

@@ -16,6 +16,7 @@ from flask import current_app, session
 
 from rescue_app.services.application import Application
 from rescue_app.store import StoreError
+from rescue_app.store.sessions import UnsavedSignOuts
 
 EXTENSION = "rescue.sessions"
 LIFE = timedelta(hours=12)
@@ -41,6 +42,8 @@ class Sessions:
         self._ended: dict[str, datetime] = {}
         self._unreadable_since: datetime | None = None
         self._lock = threading.Lock()
+        self._unsaved = UnsavedSignOuts(application.settings.store)
+        self._save_in_background()  # what a process that has stopped left behind
 
     def begin(self, key: str) -> None:
         session.permanent = True
@@ -49,7 +52,7 @@ class Sessions:
 
     def state(self) -> SessionState:
         session_id, now = session.get("id"), self._clock()
-        if session_id is None or session_id in self._ended:
+        if session_id is None or session_id in self._ended or session_id in self._unsaved.ids():
             return SessionState.ENDED
         began = datetime.fromisoformat(session["began"])
         if now - began > LIFE:
@@ -78,16 +81,23 @@ class Sessions:
             self._store.writer.within(_STORE_SECONDS, self._store.sessions.end, session_id, now)
         except StoreError as error:
             log.warning("A sign-out will be saved when the store works: %s.", error)
-            threading.Thread(target=self._keep_trying, args=(session_id, now), daemon=True).start()
+            self._unsaved.keep(session_id)
+            self._save_in_background()
             return False
         return True
 
-    def _keep_trying(self, session_id: str, ended_at: datetime) -> None:
-        while self._clock() - ended_at < LIFE:
+    def _save_in_background(self) -> None:
+        threading.Thread(target=self._save_unsaved, daemon=True).start()
+
+    def _save_unsaved(self) -> None:
+        waiting, until = self._unsaved.ids(), self._clock() + LIFE
+        while waiting and self._clock() < until:
             time.sleep(_RETRY_SECONDS)
             with suppress(StoreError):
-                self._store.sessions.end(session_id, ended_at)
-                return
+                for session_id in list(waiting):
+                    self._store.sessions.end(session_id, self._clock())
+                    self._unsaved.drop(session_id)
+                    waiting.remove(session_id)
 
     def _note(self, seen: dict[str, datetime], session_id: str) -> None:
         now = self._clock()

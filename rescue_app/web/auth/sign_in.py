@@ -64,13 +64,15 @@ def install(app: Flask, served: Application) -> None:
 
 @contextmanager
 def _provider() -> Iterator[Any]:
-    from authlib.integrations.base_client import OAuthError
+    from authlib.integrations.base_client import MismatchingStateError, OAuthError
 
     redact, provider = application().redact, current_app.extensions[_PROVIDER]
     try:
         yield provider
     except HTTPException:
         raise
+    except MismatchingStateError:
+        abort(401, "This sign-in link was already used, has expired, or is another browser's. Sign in again.")
     except Exception as error:  # Authlib lets a malformed reply surface as almost anything
         refused = isinstance(error, OAuthError) and request.endpoint == "sign_in.finish"
         lead = "Sign-in failed" if refused else "The identity provider could not be used"
@@ -129,7 +131,8 @@ def signed_out() -> str:
     message = "You have signed out of Pipeline Rescue."
     if "unsaved" in request.args:
         message += (
-            " The store cannot be written, so a copy of this browser's cookie may work until the store is"
-            " back. If someone may have one, change auth.oidc.session_secret and restart."
+            " The store cannot be written, so a copy of this browser's cookie may work on another machine"
+            " that serves this app, until the store is back."
+            " If someone may have one, change auth.oidc.session_secret and restart."
         )
     return render_template("error.html", name="Signed out", message=message)
