@@ -9,6 +9,7 @@ import requests
 
 from rescue_app.core.incidents.writing import Message
 from rescue_app.core.spec import Severity
+from rescue_app.notifier.paging import ALERT_FOR_EACH_PRIORITY, alias_at
 from rescue_app.runtime import http
 from rescue_app.runtime.deadline import Deadline
 
@@ -24,9 +25,11 @@ class NotTaken(Exception):
 def deliver(plugin: Any, message: Message, body: str, deadline: Deadline) -> bool:
     """False if sending this notice is left to Apprise."""
     service = type(plugin).__name__
-    if service in ("NotifyJira", "NotifyOpsgenie") and message.resolved:
-        _close_by_alias(plugin, message, body, deadline)
-    elif service == "NotifySpike":
+    if service in ALERT_FOR_EACH_PRIORITY:
+        for alias in _outdated_aliases(plugin, message):
+            _close_by_alias(plugin, alias, body, deadline)
+        return message.resolved
+    if service == "NotifySpike":
         _tell_spike(plugin, message, body, deadline)
     elif service == "NotifyBetterStack" and plugin.mode == "incident":
         return _follow_up_in_better_stack(plugin, message, deadline)
@@ -35,14 +38,20 @@ def deliver(plugin: Any, message: Message, body: str, deadline: Deadline) -> boo
     return True
 
 
-def _close_by_alias(plugin: Any, message: Message, body: str, deadline: Deadline) -> None:
+def _outdated_aliases(plugin: Any, message: Message) -> list[str]:
+    """List the incident's aliases at other severities, or all of them once it has ended."""
+    aliases = [] if message.kind == "opened" else [alias_at(each, message.incident_id) for each in Severity]
+    return [each for each in aliases if message.resolved or each != plugin.alias]
+
+
+def _close_by_alias(plugin: Any, alias: str, body: str, deadline: Deadline) -> None:
     """Apprise closes only alerts that it remembers, and reports success when it remembers none."""
     addresses = getattr(
         import_module(type(plugin).__module__), f"{plugin.secure_protocol.upper()}_API_LOOKUP"
     )
     request = requests.Request(
         "POST",
-        f"{addresses[plugin.region_name]}/{message.incident_id}/close",
+        f"{addresses[plugin.region_name]}/{alias}/close",
         {"Authorization": f"GenieKey {plugin.apikey}"},
         params={"identifierType": "alias"},
         json={"source": plugin.app_id, "note": body},

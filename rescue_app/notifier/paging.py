@@ -34,6 +34,12 @@ _URGENCIES: dict[str, tuple[str, tuple[object, object, object]]] = {
     "NotifyPagerTree": ("urgency", ("low", "medium", "critical")),
     "NotifySquadcast": ("priority", ("P5", "P3", "P1")),
 }
+# A repeated alias only raises an alert's count, and Jira's integration API cannot change a priority.
+ALERT_FOR_EACH_PRIORITY = ("NotifyJira", "NotifyOpsgenie")
+
+
+def alias_at(severity: Severity, incident_id: str) -> str:
+    return incident_id if severity is Severity.CRITICAL else f"{incident_id}-{severity.lower()}"
 
 
 def tie_to_incident(plugin: Any, url: str, message: Message) -> Message:
@@ -51,7 +57,9 @@ def tie_to_incident(plugin: Any, url: str, message: Message) -> Message:
         setting, values = _URGENCIES[service]
         if setting not in parse_qs(url.partition("?")[2].lower()):
             setattr(plugin, setting, values[list(Severity).index(message.severity)])
-    if service in ("NotifyJira", "NotifyOpsgenie"):
+            if service in ALERT_FOR_EACH_PRIORITY:
+                plugin.alias = alias_at(message.severity, message.incident_id)
+    if service in ALERT_FOR_EACH_PRIORITY:
         # Mapped, INFO would be a note on no alert. And a request for each responder would reach only
         # the first, as the rest have the same alias.
         plugin.action, plugin.batch_size = "new", plugin.default_batch_size

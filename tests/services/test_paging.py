@@ -79,6 +79,18 @@ def test_severity_follows_the_incidents(pager):
     assert [alert.get(name) for alert in pager.alerts.values()] == expected
 
 
+@pytest.mark.parametrize("pager", ["opsgenie", "jira"], indirect=True)
+def test_an_incident_that_becomes_critical_pages_at_that_priority(pager):
+    def priorities_after(kind, severity):
+        send(pager.apprise_url, replace(SHORT, kind=kind, severity=severity))
+        return [alert["priority"] for alert in pager.alerts.values()]
+
+    assert priorities_after("opened", Severity.WARNING) == ["P3"]
+    assert priorities_after("update", Severity.CRITICAL) == ["P1"]
+    assert (priorities_after("reminder", Severity.CRITICAL), pager.raised) == (["P1"], 2)
+    assert priorities_after("resolved", Severity.WARNING) == []
+
+
 def test_a_resolved_that_was_not_taken_is_a_failure(pager):
     pager.down = True
     with pytest.raises(SourceError):

@@ -82,7 +82,7 @@ class Pager(LoopbackServer):
             return http.reply(400)
         if http.command == "GET":
             return http.reply(200, self._page(int(parse_qs(address.query)["page"][0])))
-        if ending := re.search(r"/(\w+)/(close|resolve)$", address.path):
+        if ending := re.search(r"/([\w-]+)/(close|resolve)$", address.path):
             if ending[2] == "resolve" or address.query == "identifierType=alias":
                 self.alerts.pop(ending[1], None)
         elif service.closes and event.get(service.closes[0]) == service.closes[1]:
