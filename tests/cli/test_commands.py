@@ -48,6 +48,12 @@ def test_a_port_in_use_is_named(project):
     assert "already in use" in done.stderr
 
 
+def test_check_fails_a_dashboard_that_can_never_be_healthy(project):
+    project.settings["dashboards"] = {"Forecast": {"owner": "finance"}}
+    done = rescue("check", "--config", project.write())
+    assert (done.returncode, "Nothing says which tables Forecast reads" in done.stdout) == (1, True)
+
+
 def test_check_tries_every_source_and_gives_no_verdict(project):
     project.fivetran.set(paused=True)
     assert rescue("check", "--config", project.write()).returncode == 0

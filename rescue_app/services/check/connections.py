@@ -7,7 +7,7 @@ from dataclasses import replace
 from rescue_app.core.checks.freshness import BAD_TIME
 from rescue_app.core.checks.lag import LAG
 from rescue_app.core.checks.model import NOT_CHECKED, NOT_LIVE
-from rescue_app.core.checks.nodes import checks_by_node, flattened
+from rescue_app.core.checks.nodes import checks_by_node, flattened, why_not_checked
 from rescue_app.core.checks.reconcile import RECONCILED, gap_in_counts
 from rescue_app.core.checks.size import INTACT
 from rescue_app.core.evidence import Cost, unavailable
@@ -36,7 +36,10 @@ def try_connections(app: Application) -> list[Trial]:
     with ThreadPoolExecutor(8) as pool:
         for found in pool.map(lambda name: list(_try_pipeline(app, name)), app.settings.graph.pipelines):
             trials += found
-    return trials
+    unchecked = (each for each in app.settings.graph.dashboards if not each.is_checked)
+    return trials + [
+        Trial(each.id, f"It can never be Healthy. {why_not_checked(each)}") for each in unchecked
+    ]
 
 
 def _unseen_codes(job: Job | None) -> set[tuple[str, str]]:
