@@ -9,10 +9,10 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from rescue_app.config.document import Document
 from rescue_app.config.fields import Cron, Duration, Section, Text, Texts, Zone
-from rescue_app.config.suggestions import suggest
 from rescue_app.core.graph import Graph
 from rescue_app.core.incidents.maintenance import LONGEST, Window, ever_ends
 from rescue_app.core.spec import digest
+from rescue_app.core.target_names import no_target_called, only_target_called
 
 _YEARS = range(2000, 2200)
 
@@ -48,6 +48,13 @@ class MaintenanceSection(Section):
             raise ValueError("Each run would last into the next, so the window would not end. Shorten it.")
         return self
 
+    def with_target_ids(self, graph: Graph) -> Self:
+        """Replace each title or name by its target's id. Raises ValueError."""
+        ids = {typed: only_target_called(graph, typed) for typed in self.targets}
+        if unknown := [typed for typed, found in ids.items() if found is None]:
+            raise ValueError(no_target_called(graph, unknown[0]))
+        return self.model_copy(update={"targets": tuple(ids[each] for each in self.targets)})
+
     def window(self, who: str | None = None, now: datetime | None = None) -> Window:
         """Raises ValueError. With `now`, it may leave out its start."""
         start = self._zoned(self.starts) if self.starts else now
@@ -75,10 +82,7 @@ class MaintenanceSection(Section):
 
 def windows_of(document: Document, sections: Sequence[MaintenanceSection], graph: Graph) -> Iterator[Window]:
     for index, section in enumerate(sections):
-        for name in (each for each in section.targets if each not in graph.targets):
-            problem = f"No target is called '{name}'. {suggest(name, graph.targets)}"
-            document.complain(("maintenance", index, "targets"), problem)
         try:
-            yield section.window()
+            yield section.with_target_ids(graph).window()
         except ValueError as error:
             document.complain(("maintenance", index), str(error))

@@ -58,6 +58,17 @@ def names(nodes):
     return {node.name for node in nodes}
 
 
+def test_reads_takes_a_models_dbt_name(shop):
+    shop.model("orders", "select * from {{ ref('stg_orders') }}")
+    shop.settings["dashboards"] = {"Own": {"reads": ["Sites", "orders", "raw.stores"]}}
+    graph = shop.graph()
+    (own,) = graph.members("dashboard:Own")
+    assert names(graph.nodes[key] for key in own.inputs) == {"geo.sites", "marts.orders", "raw.stores"}
+    shop.settings["dashboards"] = {"Own": {"reads": ["order"]}}
+    with pytest.raises(ConfigError, match="Did you mean orders"):
+        shop.graph()
+
+
 def test_every_node_comes_from_the_manifest(shop):
     graph = shop.graph()
     assert names(graph.upstream("dashboard:Board")) == {"Board", "marts.revenue", "marts.countries", "marts.stg_orders", "raw.orders"}  # fmt: skip

@@ -137,6 +137,16 @@ def test_the_page_plans_and_ends_a_window_and_a_refusal_loses_nothing(project, i
     assert project.client.post(f"/api{path}", json=SIGNED).status_code == 409
 
 
+def test_a_window_takes_a_title_or_a_name_for_its_target(project):
+    project.settings["pipelines"]["billing"]["title"] = "Card payments"
+    project.pipeline["dashboards"] = ["Cash"]
+    project.settings["maintenance"] = [{"targets": "card payments", "cron": "0 22 * * 6", "duration": "1h", "why": "Weekly"}]  # fmt: skip
+    assert plan(project, targets=["Card payments", "Cash"]).status_code < 300
+    windows = project.client.get("/api/maintenance").json["windows"]
+    assert sorted(each["targets"] for each in windows) == [["billing"], ["billing", "dashboard:Cash"]]  # fmt: skip
+    assert "Did you mean billing?" in plan(project, targets=["Card payment"]).json["error"]
+
+
 def test_the_api_refuses_a_window_that_is_wrong_or_would_not_end(project):
     for body, says in (
         ({"duration": None}, "must end"),

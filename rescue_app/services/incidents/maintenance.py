@@ -12,7 +12,6 @@ from rescue_app.core.incidents.maintenance import Hold, Window, hold_on
 from rescue_app.core.incidents.model import Incident
 from rescue_app.core.refusal import Refused
 from rescue_app.runtime.clock import Clock
-from rescue_app.services import targets
 from rescue_app.store import Store
 
 AUDITED_AS = "maintenance"
@@ -42,9 +41,9 @@ class Maintenance:
     def plan(self, asked: MaintenanceSection, who: str, why: str) -> Window:
         now = self._clock()
         try:
-            names = tuple(targets.find_target(self._settings.graph, each) for each in asked.targets)
-            window = asked.model_copy(update={"targets": names, "why": why}).window(who, now)
-        except (targets.UnknownTarget, ValueError) as error:
+            named = asked.with_target_ids(self._settings.graph)
+            window = named.model_copy(update={"why": why}).window(who, now)
+        except ValueError as error:
             raise Refused(str(error)) from None
         if window.span(now) is None:
             raise Refused(f"That window is already over. It is now {format.moment(now)}.")
