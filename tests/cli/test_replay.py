@@ -1,9 +1,11 @@
 import json
+import operator
 
 import pytest
 
+from rescue_app.core.graph_limits import MAX_NODES
 from rescue_app.services.replay.diff import changed_by_replay
-from rescue_app.services.replay.export import Unreadable, replay
+from rescue_app.services.replay.export import LIMITS, Unreadable, replay
 from tests.support.databases import ago
 from tests.support.history import live_through
 from tests.support.memory import rescue_within
@@ -155,15 +157,29 @@ def test_only_a_changed_decision_is_a_difference(project, change, parts):
     assert changed_by_replay(result.export.result, result.answer) == parts
 
 
+def test_the_limits_have_room_for_the_largest_graph(project):
+    def size_with(tables):
+        project.pipeline["tables"] = [project.table | {"name": f"orders_{n}"} for n in range(tables)]
+        for each in project.pipeline["tables"]:
+            project.database.table(each["name"], ago(minutes=5))
+        project.restart()
+        text = json.dumps(json.loads(export(project, project.investigate()).read_text()), separators=",:")
+        return len(text), text.count(","), text.count("{") + text.count("[")
+
+    few, more = size_with(1), size_with(11)
+    needed = [(large - small) / 10 * MAX_NODES for small, large in zip(few, more, strict=True)]
+    assert all(map(operator.lt, needed, (LIMITS.mib * 2**20, LIMITS.values, LIMITS.containers))), needed
+
+
 HEADER = '{"format": "pipeline-rescue-export", "formatVersion": 2, '
 JUNK = {
-    "60 MB of lists": (lambda: "[" + "[]," * 20_000_000 + "[]]", "3,000,000 values"),
-    "nested lists": (lambda: "[" + "[[[[[[[[[]]]]]]]]]," * 2_000_000 + "[]]", "600,000 objects"),
+    "60 MB of lists": (lambda: "[" + "[]," * 20_000_000 + "[]]", "16,000,000 values"),
+    "nested lists": (lambda: "[" + "[[[[[[[[[]]]]]]]]]," * 2_000_000 + "[]]", "6,000,000 objects"),
     "wide text": (lambda: '["\N{ROCKET}", "' + "x" * 60_000_000 + '"]', "not an export"),
     "empty checks": (lambda: HEADER + '"result": {"checks": [' + "{}," * 590_000 + "{}]}}", "Field required"),
     "unknown keys": (
-        lambda: HEADER + "".join(f'"{n}": 1,' for n in range(60_000)) + '"z": 1}',
-        "50,000 keys",
+        lambda: HEADER + "".join(f'"{n}": 1,' for n in range(210_000)) + '"z": 1}',
+        "200,000 keys",
     ),
 }
 

@@ -16,8 +16,9 @@ from rescue_app.services.investigate.released import upgraded
 from rescue_app.store import StoredInvestigation, released
 
 FORMAT, FORMAT_VERSION = "pipeline-rescue-export", 2
-# Real exports reach `mib` before any of the others.
-_LIMITS = JsonLimits(mib=64, values=3_000_000, containers=600_000, keys=50_000, items=600_000)
+# Room for the largest graph that the settings allow.
+LIMITS = JsonLimits(mib=512, values=16_000_000, containers=6_000_000, keys=200_000, items=600_000)
+_INDENTED_UP_TO = 2**24  # characters. Indenting doubles the size, and nobody edits a larger file by hand
 
 
 class Export(Inputs):
@@ -38,7 +39,8 @@ def export_text(stored: StoredInvestigation) -> str:
     inputs, result = from_json(stored.inputs), from_json(stored.answer)
     version = 1 if released.is_format_1(inputs) else FORMAT_VERSION
     header = {"format": FORMAT, "formatVersion": version, "specVersion": result["specVersion"]}
-    return to_json(header | inputs | {"result": result}, indent=2, ensure_ascii=True).decode() + "\n"
+    indent = 2 if len(stored.inputs) + len(stored.answer) <= _INDENTED_UP_TO else None
+    return to_json(header | inputs | {"result": result}, indent=indent, ensure_ascii=True).decode() + "\n"
 
 
 def replay(path: Path, rules: Graph | None = None) -> Replay:
@@ -55,7 +57,7 @@ def replay(path: Path, rules: Graph | None = None) -> Replay:
 
 def _read(path: Path) -> Export:
     try:
-        values = _LIMITS.parse(_LIMITS.read(path))
+        values = LIMITS.parse(LIMITS.read(path))
     except OSError as error:
         raise Unreadable(f"{error.strerror}.") from None
     if not isinstance(values, dict) or values.get("format") != FORMAT:
