@@ -16,7 +16,7 @@ from rescue_app.cli.remote import NoAnswer, Remote
 @server_option
 @timeout_option
 def mcp(config: Path, server: str | None, timeout: int) -> None:
-    """Serve read-only tools to an agent, over MCP on standard input and output."""
+    """Serve tools to an agent, over MCP on standard input and output."""
     if find_spec("mcp") is None:
         raise CouldNotRun("This needs the mcp extra. In the checkout, run: pip install '.[mcp]'")
     from rescue_app.cli.agents.tools import tool_server

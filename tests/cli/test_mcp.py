@@ -83,8 +83,8 @@ def test_an_agent_follows_a_fault_from_a_dashboard_to_its_incident(project, tmp_
                 return content_of(await client.call_tool(tool, given))
 
             tools = {each.name: each.annotations.read_only_hint for each in (await client.list_tools()).tools}
-            assert tools == dict.fromkeys(
-                ["investigate", "list_status", "list_incidents", "show_lineage"], True
+            assert tools == {"investigate": False} | dict.fromkeys(
+                ["list_status", "list_incidents", "show_lineage"], True
             )
             assert {each["lapse"] for each in (await ask("list_status"))["targets"]["items"]} == {"never_run"}
             assert (await ask("investigate", target=f"dashboard:{BOTH}"))["status"] == "Healthy"

@@ -20,7 +20,7 @@ _INSTRUCTIONS = f"""\
 Pipeline Rescue says whether data can be trusted, which step broke, and what is safe to do.
 Healthy means that every required check, on everything upstream of the target, passed on live evidence. \
 All else is Needs review. An error is never Healthy.
-These tools only read. A person approves any recovery, in the app.
+These tools change nothing in the pipelines. A person approves any recovery, in the app.
 {_NOTE}
 """
 
@@ -35,13 +35,15 @@ def tool_server(backend: Backend) -> MCPServer:
     server: MCPServer = MCPServer(
         "pipeline-rescue", instructions=_INSTRUCTIONS, version=version("pipeline-rescue"), log_level=None
     )
-    reads_sources = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=True)
+    # An investigation is stored, can open an incident, and may be billed by the warehouse.
+    investigates = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
     reads_records = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
 
-    @server.tool(annotations=reads_sources)
+    @server.tool(annotations=investigates)
     def investigate(target: Target) -> CallToolResult:
         """Check a target and all that is upstream of it, live. Gives the verdict, the first broken step, \
-the causes and the next step for a person. Use it before you rely on data, and after a fix."""
+the causes and the next step for a person. Use it before you rely on data, and after a fix. The result is \
+recorded, so repeated failures can open an incident and page someone."""
         return _result(lambda: answers.investigation(backend.investigate(target)))
 
     @server.tool(annotations=reads_records)
