@@ -1,5 +1,6 @@
 """Asks a running server to investigate. A reply counts only if it is a valid answer about the same target."""
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -52,6 +53,19 @@ def investigate_all(
         return [each.result(deadline.remaining) for each in begun]
     except TimeoutError:
         raise remote.late(deadline) from None
+
+
+def blocks_itself(answers: Sequence[Json]) -> str | None:
+    """Explain the loop if the Airflow DAG that runs this gate is itself a reason for the verdict."""
+    dag = os.environ.get("AIRFLOW_CTX_DAG_ID")
+    required = (check for answer in answers for check in answer["checks"] if check["mode"] == "REQUIRED")
+    failed = (check["node"].partition("/") for check in required if check["status"] == "FAIL")
+    if dag and any(kind.startswith("job:") and name == dag for kind, _, name in failed):
+        return (
+            "This gate runs in a DAG that is upstream of its target. Each run that it stops is a failed run, "
+            "which stops the next one. Move the gate and the steps after it to a DAG of their own."
+        )
+    return None
 
 
 def _pipelines(remote: Remote, deadline: Deadline) -> list[str]:

@@ -34,6 +34,8 @@ def investigate(
         answers = _from_settings(config, targets, as_json, compare=not no_compare)
     else:
         answers = _from_server(server, timedelta(seconds=timeout), targets, as_json, compare=not no_compare)
+    if loop := gate.blocks_itself(answers):
+        click.echo(loop, err=True)
     sys.exit(0 if all(each["agentRun"]["decision"]["pipelineStatus"] == "Healthy" for each in answers) else 1)
 
 

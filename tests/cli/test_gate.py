@@ -30,6 +30,15 @@ def healthy(project):
     return dict(project.investigate())
 
 
+@pytest.mark.parametrize(("dag", "is_told"), [("calm_otter", True), ("publish", False)])
+def test_a_gate_inside_a_failed_job_upstream_of_its_target_says_so(project, monkeypatch, dag, is_told):
+    project.fivetran.set(paused=True)
+    monkeypatch.setenv("AIRFLOW_CTX_DAG_ID", dag)
+    with LoopbackServer(answer(200, dict(project.investigate()))) as server:
+        done = gate(server.url, "orders")
+    assert (done.exit_code, "a DAG of their own" in done.stderr) == (1, is_told)
+
+
 def test_a_viewers_token_is_all_that_it_needs_and_it_reports_like_the_local_command(
     project, tmp_path_factory
 ):
