@@ -53,5 +53,5 @@ class TableNames:
     def _matches(self, typed: str) -> list[tuple[str, str, list[str]]]:
         folded = typed.casefold()
         spelt_alike = [typed] if typed in self._listings else self._by_folded.get(folded)
-        names = spelt_alike or self._by_dbt_name.get(folded, ())
+        names = spelt_alike or list(self._by_dbt_name.get(folded, {}))
         return [(name, *listing) for name in names for listing in self._listings[name].items()]
