@@ -2,6 +2,7 @@
 
 import pytest
 
+from rescue_app.dbt.errors import error_line
 from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
@@ -82,3 +83,23 @@ def test_the_words_around_a_value_stay():
         cleaned("Key (id, day)=(7, 2026-01-02) already exists.") == "Key (id, day)=[hidden] already exists."
     )
     assert cleaned("login failed with hunter22") == "login failed with [redacted]"
+
+
+@pytest.mark.parametrize("engine", ["postgres", "duckdb"])
+def test_a_custom_check_that_fails_on_a_cell_does_not_repeat_it(project, request, engine):
+    database = request.getfixturevalue(engine)
+    project.use(database)
+    database.run("CREATE TABLE people AS SELECT 'Ingeborg' AS name")
+    sql = "SELECT max(CAST(name AS integer)) FROM people"
+    project.table["checks"] = [{"id": "cast", "sql": sql, "op": ">", "threshold": 0}]
+    result = project.investigate()
+    assert "[hidden]" in result.check("cast")["reason"]
+    assert "Ingeborg" not in project.client.get(f"/api/investigations/{result['id']}/export").text
+
+
+def test_an_error_from_dbt_or_fivetran_does_not_repeat_a_cell(project):
+    said = 'invalid input syntax for type integer: "Ingeborg"'
+    assert error_line(said, Redactor([])) == "invalid input syntax for type integer: [hidden]"
+    project.fivetran.set(tasks=[{"code": "load", "message": said}])
+    export = project.client.get(f"/api/investigations/{project.investigate()['id']}/export").text
+    assert ("invalid input syntax" in export, "Ingeborg" in export) == (True, False)

@@ -2,6 +2,7 @@
 
 import re
 
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import BEFORE_A_CREDENTIAL, CREDENTIAL, Redactor
 
 _MESSAGE_LENGTH = 600
@@ -22,7 +23,9 @@ _SQL_CREDENTIAL = re.compile(
 
 
 def error_line(message: object, redact: Redactor) -> str:
-    return redact.for_source(()).line(_EXCERPT.sub("", redact(str(message))), _MESSAGE_LENGTH)
+    return error_without_values(
+        _EXCERPT.sub("", redact(str(message))), redact.for_source(()), _MESSAGE_LENGTH
+    )
 
 
 def without_credentials(sql: str, redact: Redactor) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from rescue_app.core.evidence import Obstacle
 from rescue_app.core.spec import ColumnProbe, Probe, QueryProbe
 from rescue_app.runtime.deadline import Deadline
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.errors import SourceBusy, SourceError, SubjectError
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.advice import how_to_read_less
@@ -17,6 +18,8 @@ from rescue_app.warehouse.session import Session
 
 # A query that got less than this share of the deadline started late, and may not be slow.
 _FAIR_SHARE = 1 / 3
+# The warehouse decides these before it reads any row.
+_REFUSED_UNREAD = (Failure.TOO_COSTLY, Failure.NEEDS_FILTER)
 
 
 class Locked(SourceBusy, SubjectError):
@@ -41,8 +44,7 @@ class ReadAttempt:
         else:
             cause = error.orig or error
             failure, said = self.dialect.failure(cause), self.dialect.describe(cause)
-        # Later lines quote the statement, or values from the table.
-        message = self.redact.line(self.redact(said).partition("\n")[0]).rstrip(".")
+        message = self._shown(said, failure).rstrip(".")
         if failure is Failure.TIMED_OUT:
             return self._too_slow() or self.deadline.missed_by(self.label)
         if not self.deadline.remaining:
@@ -57,6 +59,12 @@ class ReadAttempt:
         if error.statement is None:
             return SourceError(f"{self.label} could not be opened: {message}. Check its url.")
         return SubjectError(f"{self.label} refused the query: {message}.")
+
+    def _shown(self, said: str, failure: Failure | None) -> str:
+        line = self.redact(said).partition("\n")[0]  # later lines quote the statement
+        if self.session and self.session.has_queried and failure not in _REFUSED_UNREAD:
+            return error_without_values(line, self.redact)
+        return self.redact.line(line)
 
     def _known(self, failure: Failure | None, message: str) -> SourceError | None:
         refused = f"{self.label} refused the query: {message}."

@@ -27,6 +27,7 @@ class Session:
         self._connection = connection
         self.sql: list[str] = []  # what ran against the user's tables
         self.query_seconds = 0.0  # and how long that took
+        self.has_queried = False  # from then on, an error may quote a row
         self._catalogue: dict[Name, list[CatalogueColumn]] = {}
 
     def read_catalogue(self, tables: Sequence[Name]) -> None:
@@ -34,6 +35,7 @@ class Session:
             self._catalogue = self.dialect.catalogues(self._connection, tables)
 
     def all_rows(self, statements: Sequence[str], seconds_each: float) -> list[Sequence[Sequence[Any]]]:
+        self.has_queried = True
         return self.dialect.all_rows(self._connection, statements, seconds_each)
 
     def catalogue(self, table: Name) -> list[CatalogueColumn]:
@@ -61,6 +63,7 @@ class Session:
         if self._connection.invalidated:  # by an earlier query, whose failure was passed over
             raise DialectError("The connection was lost.")
         self.sql.append(sql)
+        self.has_queried = True
         began = time.monotonic()
         try:
             with self.dialect.limited(self._connection, deadline or self.deadline):

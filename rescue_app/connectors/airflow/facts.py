@@ -14,6 +14,7 @@ from rescue_app.core import format
 from rescue_app.core.facts.jobs import Alert, JobFacts
 from rescue_app.core.facts.runs import Run, RunOutcome
 from rescue_app.core.spec import Link
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
 _OUTCOMES: dict[str, RunOutcome] = {
@@ -82,7 +83,11 @@ def _heartbeat(part: Part | None) -> str:
 def _code(reading: Reading, redact: Redactor) -> tuple[str, str]:
     dag, file = reading.dag, redact.line(reading.dag.relative_fileloc or "(not named)", 120)
     if dag.has_import_errors:
-        error = redact.line(last_line(reading.broken_file.stack_trace), 200) if reading.broken_file else ""
+        error = (
+            error_without_values(last_line(reading.broken_file.stack_trace), redact, 200)
+            if reading.broken_file
+            else ""
+        )
         return "import error", file + (f': "{error}"' if error else "")
     return ("gone", f"{file}, so it starts no run") if dag.is_stale else ("loads", "")
 

@@ -14,6 +14,7 @@ from rescue_app.core import format
 from rescue_app.core.facts.jobs import Alert, JobFacts, Schedule
 from rescue_app.core.facts.runs import Run, RunOutcome
 from rescue_app.core.spec import Link
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
 # Heartbeats come up to a minute apart. Dagster itself calls a dead daemon healthy for half an hour.
@@ -113,7 +114,8 @@ class Deployment:
         suspects = [each for each in unloaded.values() if home in (None, each.name)]
         for each in suspects:
             if isinstance(each.code, LoadError):
-                error = f'{self.redact.name(each.name, 100)}: "{self.redact.line(each.code.innermost, 200)}"'
+                said = error_without_values(each.code.innermost, self.redact, 200)
+                error = f'{self.redact.name(each.name, 100)}: "{said}"'
                 return "broken" if home else "not found", error
         if suspects:
             return "loading", self.redact.name(suspects[0].name, 100)
@@ -136,7 +138,9 @@ class Deployment:
         name, tick = min(newest, key=lambda each: list(_TICKS).index(each[1].status))
         if tick.status == "SUCCESS":
             return "succeeded", ""
-        why = self.redact.line(tick.error.innermost if tick.error else tick.skip_reason or "", 200)
+        why = error_without_values(
+            tick.error.innermost if tick.error else tick.skip_reason or "", self.redact, 200
+        )
         detail = f"the {self.redact.name(name, 110)}, at {format.moment(at(tick.timestamp))}"
         return _TICKS[tick.status], detail + (f': "{why}"' if why else "")
 

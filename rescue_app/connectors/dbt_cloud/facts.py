@@ -13,6 +13,7 @@ from rescue_app.core.facts.jobs import Alert, JobFacts, Schedule
 from rescue_app.core.facts.runs import Run
 from rescue_app.core.schedules import is_cron, next_run
 from rescue_app.core.spec import Due
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
 _STATES = {1: "active", 2: "deleted"}
@@ -126,7 +127,7 @@ def _run(run: replies.Run, found: Findings | None, redact: Redactor) -> Run:
     if outcome != "failed":
         return Run(outcome, run.began, run.finished_at)
     nodes = f"{named(found.failed_nodes, redact)} failed" if found and found.failed_nodes else None
-    reason = nodes or redact.line(run.status_message or "") or None
+    reason = nodes or error_without_values(run.status_message or "", redact) or None
     return Run(
         outcome, run.began, run.finished_at, reason=reason, steps=tuple(found.failed_steps if found else ())
     )

@@ -19,6 +19,7 @@ from rescue_app.core.actions import Action, Delivery, Receipt
 from rescue_app.core.facts.jobs import Alert, JobFacts, Schedule, SelectionFacts, codes_of
 from rescue_app.core.facts.runs import Run, RunOutcome
 from rescue_app.core.schedules import is_cron
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
 VENDOR = "Fivetran"
@@ -155,7 +156,7 @@ def history(body: bytes, redact: Redactor) -> tuple[list[Run], str | None]:
             _OUTCOMES.get(sync.status or "", "unknown" if sync.end else "running"),
             sync.start,
             sync.end,
-            reason=redact.line(sync.reason) if sync.reason else None,
+            reason=error_without_values(sync.reason, redact) if sync.reason else None,
         )
         for sync in data.items
         if sync.start
@@ -207,7 +208,10 @@ def _facts(data: _Connection, connection_id: str, redact: Redactor) -> JobFacts:
     status = data.status
     listed = {"tasks": status.tasks, "warnings": status.warnings}
     alerts = {
-        name: tuple(Alert(word(each.code or "(no code)"), redact.line(each.message or "")) for each in items)
+        name: tuple(
+            Alert(word(each.code or "(no code)"), error_without_values(each.message or "", redact))
+            for each in items
+        )
         for name, items in listed.items()
         if items is not None
     }
