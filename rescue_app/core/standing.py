@@ -1,12 +1,13 @@
 """A target's status, worked out when it is read, from the newest outcome of each node upstream."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from operator import itemgetter
 
 from rescue_app.core.evidence import CLOCK_SKEW
+from rescue_app.core.first_faults import FirstFault
 from rescue_app.core.json_fields import OMIT_IF_NONE
 from rescue_app.core.nodes import Dashboard, Node
 from rescue_app.core.overview.notes import NodeNotes
@@ -38,6 +39,10 @@ class Outcome:
     failed_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
     # For a table: the dbt failures that were weighed. A pass says nothing about any other, however old.
     dbt_news: tuple[str, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    # Where its trouble starts. A node's outcome holds its own fault, whatever is upstream.
+    first_faults: tuple[FirstFault, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    # The id of the wider investigation whose evidence this was judged from.
+    excerpt_of: str | None = field(default=None, metadata=OMIT_IF_NONE)
 
     @property
     def at(self) -> datetime:
@@ -77,6 +82,12 @@ class Standing:
         """The sort order: broken first, then cannot tell, then lapsed, then Healthy."""
         return 2 if self.lapse else _URGENCIES[self.review_kind]
 
+    @property
+    def own_fault(self) -> FirstFault | None:
+        """A single node's fault, while that is current."""
+        faults = self.outcome.first_faults if self.outcome and not self.lapse else None
+        return faults[0] if faults else None
+
 
 _NOT_CHECKED = Standing(None, Lapse.NOT_CHECKED)
 
@@ -113,10 +124,11 @@ def worst(standings: Iterable[Standing]) -> Standing:
     return min(standings, key=_rank)
 
 
-def told_by(deciding: Standing, own: Standing) -> Standing:
+def told_by(deciding: Standing, own: Standing, faults_now: Callable[[], frozenset[FirstFault]]) -> Standing:
     """Combine the standing of a target's nodes with that of its own last investigation.
 
-    The nodes decide the status. The target's own investigation is shown for as long as it agrees with them.
+    The nodes decide the status. The target's own investigation is shown for as long as it names the same
+    first faults as they do.
     """
     node, last = deciding.outcome, own.outcome
     if deciding.lapse is Lapse.NEVER_RUN and last:  # the node is new to the target
@@ -126,7 +138,9 @@ def told_by(deciding: Standing, own: Standing) -> Standing:
     if last and not own.lapse and last.review_kind == node.review_kind:
         if node.review_kind is None:
             return Standing(replace(last, valid_until=node.valid_until), None)
-        if last.id == node.id or last.likely_issue == node.likely_issue or last.at >= node.at:
+        if last.first_faults is None:  # there were too many to keep, or an earlier release stored it
+            return own if last.id == node.id or last.at >= node.at else deciding
+        if faults_now() == frozenset(last.first_faults):
             return own
     return deciding
 

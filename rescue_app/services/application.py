@@ -20,6 +20,7 @@ from rescue_app.services.dbt.hosted import HostedRuns, nothing_taken
 from rescue_app.services.dbt.manifests import MANIFEST_POLL_SECONDS, Manifests
 from rescue_app.services.dbt.runs import POLL_SECONDS, DbtRuns
 from rescue_app.services.decoded import DecodedInvestigations
+from rescue_app.services.excerpts import Excerpts
 from rescue_app.services.incidents.dashboard_owners import DashboardOwners
 from rescue_app.services.incidents.holding import Holding
 from rescue_app.services.incidents.maintenance import Maintenance
@@ -140,6 +141,7 @@ class Application:
         recorder = Recorder(graph, store, self.results, versions, clock(), telemetry)
         self.investigator = investigator = Investigator(graph, self._collector, recorder, telemetry, clock)
         self.board = Board(graph, versions, store, self.results, self.dbt_runs, clock)
+        self.excerpts = Excerpts(graph, versions, store, self.decoded, clock)
         self.reports = Reports(graph, sources, store, self.results, self.decoded)
         self.baselines = BaselineChoices(store, self.board, clock)
         self.acceptances = Acceptances(store, sources, investigator, clock)

@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cache, partial
 
+from rescue_app.core.first_faults import FirstFault, faults_behind
 from rescue_app.core.graph import Graph
 from rescue_app.core.nodes import DASHBOARD, JOB, TABLE, Dashboard, Node
 from rescue_app.core.scope import Target
@@ -24,6 +26,14 @@ class Row:
     recent: Sequence[ReviewKind | None] = ()  # newest first; None stands for Healthy
     held_by: Node | None = None  # the most upstream node that keeps it from Healthy, where that is known
     own_nodes_pass: bool = False
+    found_by: str | None = None  # the investigation that last read `held_by`
+
+    @property
+    def subject(self) -> str:
+        """The target that its evidence should be about. A pipeline's may be about the node that holds it."""
+        outcome = self.standing.outcome
+        is_by_node = self.target.is_pipeline and outcome and outcome.target != self.target.id
+        return self.held_by.id if self.held_by and is_by_node else self.target.id
 
     @property
     def is_held_upstream(self) -> bool:
@@ -126,7 +136,10 @@ class Board:
         lapse = None if current.lapse is Lapse.NOT_CHECKED else current.lapse
         if own.lapse or (outcome.review_kind and not current.outcome):
             return own
-        if lapse or current.review_kind != outcome.review_kind:
+        has_other_faults = (
+            outcome.review_kind and current.outcome and current.outcome.target != outcome.target
+        )
+        if lapse or current.review_kind != outcome.review_kind or has_other_faults:
             return Standing(outcome, lapse or Lapse.SUPERSEDED)
         if current.outcome and not outcome.review_kind:  # a later read of a node may expire sooner
             ends = min(outcome.valid_until, current.outcome.valid_until)
@@ -159,7 +172,8 @@ class Board:
         """Return the target's row if another target's investigation has since found a problem upstream."""
         row, last = self._current(outcome.target, None)
         is_newest = last is not None and last.id == outcome.id
-        return row if is_newest and row.held_by and row.standing.review_kind != outcome.review_kind else None
+        differs = row.standing.outcome is not None and row.standing.outcome.id != outcome.id
+        return row if is_newest and row.held_by and differs else None
 
     def still_describes(self, outcome: Outcome) -> bool:
         """Whether the result is still valid, and any newer result has come to the same conclusion."""
@@ -194,16 +208,21 @@ class Board:
     def _rows(
         self,
         targets: Iterable[str],
-        nodes: Iterable[Node],
+        nodes: Collection[Node],
         own: Mapping[str, Standing],
         latest: Mapping[str, Outcome],
         unsaved: Collection[str],
     ) -> list[Row]:
         joined, rows = with_upstream(nodes, own), []
+        behind = cache(lambda: faults_behind(nodes, lambda key: own[key].own_fault))
+
+        def faults_of(members: Iterable[str]) -> frozenset[FirstFault]:
+            return frozenset[FirstFault]().union(*{behind()[key] for key in members})
+
         for name in targets:
             members = [node.key for node in self._graph.members(name)]
             deciding = worst(joined[key] for key in members)
-            told = told_by(deciding, self._own(name, latest.get(name)))
+            told = told_by(deciding, self._own(name, latest.get(name)), partial(faults_of, members))
             holding = deciding.outcome if deciding.review_kind else None
             row = Row(
                 self._graph.targets[name],
@@ -211,6 +230,7 @@ class Board:
                 saved=not (told.outcome and told.outcome.id in unsaved),
                 held_by=self._graph.nodes[holding.target] if holding else None,
                 own_nodes_pass=all(key in own and own[key].review_kind is None for key in members),
+                found_by=holding.id if holding and holding.id not in unsaved else None,
             )
             rows.append(row)
         return rows

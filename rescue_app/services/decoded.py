@@ -6,7 +6,8 @@ from functools import cached_property
 
 from rescue_app.core.situation import Situation
 from rescue_app.services.investigate.answer import Answer
-from rescue_app.services.investigate.stored import stored_answer, stored_situation
+from rescue_app.services.investigate.inputs import Inputs
+from rescue_app.services.investigate.stored import stored_answer, stored_inputs
 from rescue_app.store import Store, StoredInvestigation
 
 # In characters of JSON, each of which takes several bytes once decoded.
@@ -29,8 +30,12 @@ class Decoded:
         return stored_answer(self._stored)
 
     @cached_property
+    def inputs(self) -> Inputs:
+        return stored_inputs(self._stored)
+
+    @cached_property
     def situation(self) -> Situation:
-        return stored_situation(self._stored)
+        return self.inputs.situation
 
 
 class DecodedInvestigations:

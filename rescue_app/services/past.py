@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
+from rescue_app.core.graph import Graph
+from rescue_app.core.overview.history import as_seen_by, pipelines_watching
 from rescue_app.core.repeats import runs_of
 from rescue_app.core.standing import Outcome
 from rescue_app.store import Store
@@ -41,14 +44,28 @@ def parse_place(text: str) -> Place:
     return datetime.strptime(stamp, _STAMP).replace(tzinfo=UTC), name
 
 
-def read_past(store: Store, target: str, before: Place | None, folded: bool) -> Past:
+def read_past(store: Store, graph: Graph, target: str, before: Place | None, folded: bool) -> Past:
     """Raises StoreError."""
     found: list[Outcome] = []
+    read = partial(store.investigations.history_before, target)
+    if target not in graph.pipelines:
+        read = partial(_of_node, store, graph, target)
     while True:
-        batch = store.investigations.history_before(target, before, max(len(found), _BATCH))
+        batch = read(before, max(len(found), _BATCH))
         found += batch
         runs = list(runs_of(found[:_MOST_READ])) if folded else [[each] for each in found]
         if not batch or len(runs) > RUNS_A_PAGE or len(found) > _MOST_READ:
             shown = sum(map(len, runs[:RUNS_A_PAGE]))
             return Past(runs[:RUNS_A_PAGE], next(iter(found[shown:]), None))
         before = batch[-1].at, batch[-1].id
+
+
+def _of_node(store: Store, graph: Graph, node: str, before: Place | None, limit: int) -> list[Outcome]:
+    """Return the node's own investigations, and what those of its pipelines found of it. Newest first."""
+    history, pipelines = store.investigations.history_before, pipelines_watching(graph, node)
+    found = [each for name in pipelines for each in history(name, before, limit + 1)]
+    own = history(node, before, limit)
+    # An excerpt repeats an entry, unless the investigation that it came from is not listed.
+    listed = {each.id for each in found}
+    entries = [*as_seen_by(graph, node, found), *(each for each in own if each.excerpt_of not in listed)]
+    return sorted(entries, key=lambda each: (each.at, each.id), reverse=True)[:limit]

@@ -97,6 +97,18 @@ class Saver:
             connection.execute(self._count, counts)
             self._incidents.follow(connection, result.readings, outcome, rules, now, turned=turned)
 
+    def save_excerpt(self, excerpt: StoredInvestigation, now: datetime) -> None:
+        """Save a new judgement of stored evidence. It changes no node's status, incident or counter."""
+        outcome, base_id = excerpt.outcome, secrets.token_hex(8)
+        row: dict[str, object] = {"id": outcome.id, "pipeline": outcome.target, "started_at": outcome.at}
+        row |= {"outcome": encode(outcome), "inputs": "", "answer": "", "routine": False}
+        base = {"id": base_id, "packed": packing.as_base(excerpt.inputs, excerpt.answer)}
+        rank = precedence(outcome.at, now, good=not outcome.review_kind)
+        with self._database.transaction(write=True) as connection:
+            if connection.execute(self._add, row | {"base_id": base_id, "difference": None}).all():
+                connection.execute(_ADD_BASE, base)
+                keep_newest(connection, tables.latest, [(outcome.target, outcome.at, outcome, rank)])
+
     def save_status(self, result: Result, now: datetime) -> None:
         """Save only the verdict. This overwrites existing rows, which a full store often still allows."""
         with self._database.transaction(write=True) as connection:

@@ -12,8 +12,10 @@ from rescue_app.core.escape import UNPRINTABLE
 from rescue_app.core.incidents.model import Incident
 from rescue_app.core.recovery.model import Recovery
 from rescue_app.core.scope import Target
+from rescue_app.core.standing import Outcome
 from rescue_app.services import targets
 from rescue_app.services.application import Application
+from rescue_app.services.board import Row
 from rescue_app.services.decoded import Decoded
 from rescue_app.services.investigate.answer import Answer
 from rescue_app.services.recovery.audit_page import AuditPage, audit_page
@@ -77,6 +79,28 @@ def target_url(endpoint: str, target: str) -> str:
 def node_url(node_id: str) -> str:
     """Return a node's page. A pipeline has no such page, so its id leads to its newest investigation."""
     return url_for("nodes.node", id=node_id) if ":" in node_id else target_url("pages.newest", node_id)
+
+
+def evidence_url(investigation_id: str, about: str | None = None) -> str:
+    """Return the address of what an investigation found about one node, or else of all that it found."""
+    if about and ":" in about:
+        return url_for("pages.about", investigation_id=investigation_id, node=about)
+    return url_for("pages.investigation", investigation_id=investigation_id)
+
+
+def row_evidence_url(row: Row) -> str | None:
+    """Return the address of the evidence for a target's status, or None if none is stored."""
+    outcome = row.standing.outcome
+    if not (outcome and row.investigation_id):
+        return None
+    return evidence_url(outcome.id, None if outcome.target == row.target.id else row.subject)
+
+
+def outcome_url(outcome: Outcome) -> str:
+    """Return the address of one entry in a target's history."""
+    return (
+        evidence_url(outcome.excerpt_of, outcome.target) if outcome.excerpt_of else evidence_url(outcome.id)
+    )
 
 
 def typed_parameter(name: str) -> str:

@@ -1,5 +1,6 @@
 """Dashboards, tables and jobs get the pages that pipelines get."""
 
+import html
 import re
 
 import pytest
@@ -30,8 +31,7 @@ def investigate(project, target):
 def test_a_node_has_a_history_a_newest_and_a_comparison_and_no_dead_link(project, target):
     asked = {"query_string": {"target": target}}
     assert (
-        "not been investigated on its own"
-        in project.client.get("/targets/newest", follow_redirects=True, **asked).text
+        "Not investigated yet" in project.client.get("/targets/newest", follow_redirects=True, **asked).text
     )
     first = investigate(project, target)
     project.fivetran.set(paused=True)
@@ -180,7 +180,8 @@ def test_a_healthy_page_names_the_node_that_turned_and_links_to_the_finding(proj
     page = project.client.get(green).text
     assert "<title>Needs review" in page
     assert "Newer evidence about payments has replaced it" in page
-    assert f'{found}">see what was found' in page
+    link = html.unescape(re.search('href="([^"]+)">see what was found', page)[1])
+    assert project.client.get(link).location == f"/investigations/{found}"
     assert "<title>Healthy" in project.client.get(sound).text
 
 

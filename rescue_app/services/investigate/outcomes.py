@@ -8,6 +8,7 @@ from rescue_app.core.causes.catalogue import Cause
 from rescue_app.core.causes.kinds import Issue
 from rescue_app.core.checks.model import Check
 from rescue_app.core.checks.nodes import node_checks
+from rescue_app.core.first_faults import fault_at
 from rescue_app.core.graph import Graph
 from rescue_app.core.judgement import Judgement
 from rescue_app.core.nodes import Job, Node, Table
@@ -66,6 +67,7 @@ def node_outcomes(
             ),
             dated_at=dated(seen, checks),
             dbt_news=_dbt_news(seen, node),
+            first_faults=(fault,) if (fault := fault_at(node.key, checks)) else None,
         )
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from rescue_app.core.baselines.view import view_of
+from rescue_app.core.first_faults import first_faults
 from rescue_app.core.graph import Graph
 from rescue_app.core.incidents.roots import findings_by_pipeline
 from rescue_app.core.incidents.signals import Findings, RulesUsed
@@ -86,6 +87,7 @@ class Recorder:
     def _result(self, done: Finished) -> Result:
         answer, collected, situation = done.answer, done.collected, done.collected.situation
         outcome = outcome_of(answer, self.versions.of_target(answer.target), dated(situation, answer.checks))
+        outcome = replace(outcome, first_faults=first_faults(situation.scope, done.judgement.by_node))
         found = list(findings_by_pipeline(situation, done.judgement, answer.id, collected.asked_at))
         notes = notes_by_key(situation, done.judgement, found, answer.path)
         noted = (

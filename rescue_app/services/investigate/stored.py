@@ -19,9 +19,13 @@ def stored_answer(stored: StoredInvestigation) -> Answer:
 
 
 def stored_situation(stored: StoredInvestigation) -> Situation:
+    return stored_inputs(stored).situation
+
+
+def stored_inputs(stored: StoredInvestigation) -> Inputs:
     with suppress(ValidationError):
-        return Inputs.model_validate_json(stored.inputs).situation
-    return Inputs.model_validate(_upgraded(stored)[0]).situation
+        return Inputs.model_validate_json(stored.inputs)
+    return Inputs.model_validate(_upgraded(stored)[0])
 
 
 def _upgraded(stored: StoredInvestigation) -> tuple[released.Json, released.Json]:

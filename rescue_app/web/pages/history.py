@@ -15,7 +15,7 @@ from rescue_app.web.auth.visitors import signature, visitor_name
 from rescue_app.web.context import (
     application,
     find_acceptance,
-    find_answer,
+    find_decoded,
     find_investigation,
     find_pipeline,
     requested_target,
@@ -36,7 +36,7 @@ def investigations(pipeline_id: str | None = None) -> str:
 
 def page(spec: Target) -> str:
     app, folded = application(), "unfolded" not in request.args
-    past = app.store.read(read_past, app.store, spec.id, _requested_place(), folded)
+    past = app.store.read(read_past, app.store, app.settings.graph, spec.id, _requested_place(), folded)
     return render_template(
         "history.html", spec=spec, past=past, folded=folded, kept=app.settings.retention, now=app.clock()
     )
@@ -56,7 +56,9 @@ def compare() -> str:
     ids = request.args.getlist("id")
     if len(ids) != 2:
         abort(422, f"Choose exactly two investigations to compare, not {len(ids)}.")
-    before, after = sorted(map(find_answer, ids), key=lambda answer: answer.started_at)
+    excerpts, node = application().excerpts, request.args.get("node", "")
+    answers = (excerpts.about(find_decoded(each), node).answer for each in ids)
+    before, after = sorted(answers, key=lambda answer: answer.started_at)
     return compare_page(before, after)
 
 

@@ -13,6 +13,8 @@ const STATE_IN_TITLE = /^(Healthy|Needs review|Open|Acknowledged|Resolved): /;
 const frameUrl = document.body.dataset.frameUrl;
 let title = document.title, refreshedAt = 0, triedAt = 0, isRefreshing = false;
 let failure = null; // names one of the reasons in connection.html
+// A result that was current when it was opened moves on to newer ones that say the same.
+const followsNewer = document.querySelector("#investigation[data-expires-in]") !== null;
 
 class RefreshFailed extends Error {}
 
@@ -45,7 +47,7 @@ function tick() {
 }
 
 async function get(url) {
-  const headers = title.startsWith("Healthy:") ? { "Rescue-Follow": "1" } : {};
+  const headers = followsNewer ? { "Rescue-Follow": "1" } : {};
   const response = await fetch(url, { headers, redirect: "manual", signal: AbortSignal.timeout(ANSWER_SECONDS * 1000) });
   // Our pages do not redirect a script, so a redirect is a proxy asking for its own sign-in.
   if (response.type === "opaqueredirect" || [401, 403].includes(response.status)) throw new RefreshFailed("signed-out");

@@ -11,7 +11,7 @@ from rescue_app.core.checks.nodes import why_not_checked
 from rescue_app.services.past import place_of
 from rescue_app.web.auth import access
 from rescue_app.web.auth.visitors import LONGEST_TEXT
-from rescue_app.web.context import node_url, target_url
+from rescue_app.web.context import evidence_url, node_url, outcome_url, row_evidence_url, target_url
 from rescue_app.web.views.charts import strip_paths
 from rescue_app.web.views.lineage.neighbours import neighbours
 
@@ -42,5 +42,8 @@ def install(environment: Environment) -> None:
     environment.tests["web_address"] = _is_web_address
     environment.globals.update(visitor=access.visitor, may_respond=access.may_respond, target_url=target_url)
     environment.globals.update(node_url=node_url, longest_text=LONGEST_TEXT, system_name=SYSTEM)
+    environment.globals.update(
+        evidence_url=evidence_url, row_evidence_url=row_evidence_url, outcome_url=outcome_url
+    )
     environment.globals["neighbours"] = neighbours
     environment.globals["panels"] = []  # templates that an embedding program adds above every page
