@@ -44,7 +44,7 @@ class RecoveryStore:
     def advance(self, recovery: Recovery, *entries: Entry) -> Recovery | None:
         """Save the next revision. None if someone else has moved it on since it was read."""
         saved = replace(recovery, revision=recovery.revision + 1)
-        row = _row(saved) | ({} if saved.state.is_open else {"busy_target": None})
+        row = _row(saved) | ({} if saved.is_acting else {"busy_target": None})
         update = _table.update().filter_by(id=recovery.id, revision=recovery.revision).values(row)
         with self._database.transaction(write=True) as connection:
             if connection.execute(update).rowcount != 1:

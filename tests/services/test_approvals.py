@@ -160,6 +160,37 @@ def test_a_rejection_stops_an_approval_that_has_not_been_sent(project):
     assert (step(project, approved)["state"], project.fivetran.writes) == ("void", [])
 
 
+def test_a_rejection_on_the_same_plan_stops_it_too(project, store):
+    plan = failed_sync(project)
+    approved = decide(project, plan)
+    for path in (f"/investigations/{plan['id']}", f"/recoveries/{approved.json['recovery']['id']}"):
+        assert "Rejecting it stops it" in project.client.get(path).text
+    reject(project, plan)
+    stopped = step(project, approved)
+    assert (stopped["state"], stopped["who"], project.fivetran.writes) == ("rejected", "Ana", [])
+    assert trail(project) == ["Approved", "Rejected"]
+    assert "Ana has already rejected" in decide(project, plan).json["error"]
+    assert remembers(project, project.investigate())
+
+
+def test_a_rejection_during_the_last_investigation_before_sending_is_in_time(project, monkeypatch):
+    plan, investigate = failed_sync(project), Investigator.investigate_alone
+    approved = decide(project, plan)
+
+    def rejected_meanwhile(*arguments):
+        reject(project, plan)
+        return investigate(*arguments)
+
+    monkeypatch.setattr(Investigator, "investigate_alone", rejected_meanwhile)
+    assert (step(project, approved)["state"], project.fivetran.writes) == ("rejected", [])
+
+
+def test_a_rejection_after_the_request_has_left_is_told_so(project):
+    plan = failed_sync(project)
+    step(project, decide(project, plan))
+    assert "too late" in decide(project, plan, decision="reject").json["error"]
+
+
 def test_two_plans_cannot_both_sync_one_connection(project):
     project.settings["pipelines"]["twin"] = project.pipeline
     decide(project, failed_sync(project))

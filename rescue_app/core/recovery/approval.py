@@ -1,6 +1,7 @@
 """Decides whether an approval still applies. It is valid only for the situation in which it was given."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from rescue_app.core import format
@@ -57,8 +58,14 @@ def rejected_since(plan: Situation, newest_first: Iterable[Recovery], now: datet
     return None
 
 
+def stopped(approved: Recovery, who: str, why: str, now: datetime) -> Recovery:
+    """Turn an approval that has not been sent into a rejection. The audit trail keeps both decisions."""
+    note = f"This stopped the approval by {approved.who} before it was sent. Nothing was done."
+    return replace(approved, who=who, why=why, decided_at=now).ended(State.REJECTED, note, now)
+
+
 def last_sent(newest_first: Iterable[Recovery]) -> Recovery | None:
-    ended = (each for each in newest_first if not each.state.is_open and each.state is not State.REFUSED)
+    ended = (each for each in newest_first if not each.is_acting and each.state is not State.REFUSED)
     return next((each for each in ended if each.acted_at), None)
 
 

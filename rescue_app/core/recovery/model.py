@@ -1,5 +1,6 @@
 """One attempt at recovery, from the decision to its end."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -75,6 +76,9 @@ class Recovery:
     scheduled_at: datetime | None = None  # when due_at was set
     next_action: Action | None = None  # a further action that the latest investigation calls for
     worded: str | None = None  # the action, in its kind of job's words
+    nodes: tuple[str, ...] = ()  # the ids of the nodes whose fault it is for. If empty, all of its pipeline
+    waits_for: tuple[str, ...] = ()  # the ids of the models to be rebuilt, once nothing else is left
+    other_faults: tuple[str, ...] = ()  # the ids of the nodes that keep its target from Healthy besides
 
     @property
     def kind(self) -> str:
@@ -83,6 +87,17 @@ class Recovery:
     @property
     def label(self) -> str:
         return self.worded or label_of(self.kind)
+
+    @property
+    def is_acting(self) -> bool:
+        """Whether it keeps another approval off its job. One that only waits for a rebuild does not."""
+        return self.state.is_open and not self.waits_for
+
+    def concerns(self, nodes: Collection[str], pipelines: Collection[str]) -> bool:
+        """Whether its fault is in one of these nodes. `pipelines` decide where either side names no node."""
+        if self.nodes and nodes:
+            return any(each in nodes for each in self.nodes)
+        return self.pipeline in pipelines
 
     def timed_by_a_fast_clock(self, now: datetime) -> bool:
         return any(is_ahead(each, now) for each in (self.decided_at, self.acted_at, self.scheduled_at))

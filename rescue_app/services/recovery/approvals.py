@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from rescue_app.config import Settings
+from rescue_app.core import format
 from rescue_app.core.actions import Action
 from rescue_app.core.audit import Entry
 from rescue_app.core.nodes import Job
-from rescue_app.core.recovery import verification
+from rescue_app.core.recovery import approval, verification
+from rescue_app.core.recovery.faults import fault_of_job, first_fault, nodes_at_fault
 from rescue_app.core.recovery.model import Recovery, State
 from rescue_app.core.refusal import Refused
 from rescue_app.core.spec import digest
@@ -50,31 +52,45 @@ class Approvals:
         return self._add(recovery, recovery.lock, "Approved")
 
     def reject(self, plan: StoredInvestigation, action: Action, who: str, why: str) -> Recovery:
+        """Reject an action, and stop its approval on this plan if that has not been sent."""
+        while approved := self._unsent(plan, action):
+            rejected = approval.stopped(approved, who, why, self.clock())
+            # This fails if a worker has moved the approval on, perhaps to send it.
+            if saved := self.store.recoveries.advance(rejected, _entry(rejected, "Rejected")):
+                return saved
         recovery = self._decision(plan, self._offering(plan, action), action, who, why)
         return self._add(
             recovery.ended(State.REJECTED, "Nothing was done.", self.clock()), recovery.id, "Rejected"
         )
 
-    def record_fix(self, plan: StoredInvestigation, who: str, why: str) -> Recovery:
-        """The plan may be old: a fix takes time, and recording it changes nothing outside."""
+    def record_fix(self, plan: StoredInvestigation, who: str, why: str, node: str | None = None) -> Recovery:
+        """Record a fix for the fault in `node`, or else for the plan's first cause.
+
+        The plan may be old: a fix takes time, and recording it changes nothing outside.
+        """
         if plan.outcome.verdict is Verdict.HEALTHY:
             raise Refused("That investigation was Healthy, so there is nothing to recover from.")
         if self.versions.of_target(plan.outcome.target) != plan.outcome.settings_version:
             raise Refused(
                 "The settings have changed, so the same rules cannot be verified. Investigate again."
             )
-        blamed = (cause.pipeline for cause in stored_answer(plan).causes)
-        pipeline = next(blamed, None) or plan.outcome.target
-        recovery, now = self._new(plan, pipeline, who, why), self.clock()
+        causes = stored_answer(plan).causes
+        at_fault = nodes_at_fault(causes)
+        if node and node not in at_fault:
+            choices = format.listed(list(at_fault), most=10) or "none"
+            raise Refused(f"This plan has no fault in that node. The nodes at fault: {choices}.")
+        nodes = (node,) if node else first_fault(causes)
+        pipeline = (at_fault[nodes[0]].pipeline if nodes else None) or plan.outcome.target
+        recovery, now = replace(self._new(plan, pipeline, who, why), nodes=nodes), self.clock()
         for each in self.store.recoveries.of_plan(plan.outcome.id):
-            if each.action is None and _is_double_click(each, recovery):
+            if each.action is None and each.nodes == nodes and _is_double_click(each, recovery):
                 return each
         last = self.board.current(plan.outcome.target).outcome
         if last and not last.review_kind and plan.outcome.evaluated_at < last.evaluated_at <= now:
             recovery = verification.came_too_late(recovery, last, now)
         else:
             recovery = verification.begin(recovery, None, self.settings.recovery, now)
-        return self._add(recovery, digest([plan.outcome.id, who, why]), "Recorded")
+        return self._add(recovery, digest([plan.outcome.id, who, why, nodes]), "Recorded")
 
     def attempts(self, plan: Outcome) -> list[Recovery]:
         """Return the recoveries from this plan and, while its fault lasts, from any other plan.
@@ -83,17 +99,16 @@ class Approvals:
         """
         graph, found = self.settings.graph, self.store.read(self.store.recoveries.of_plan, plan.id)
         if plan.review_kind and plan.target in graph.targets:
-            scope = graph.scope(plan.target)
-            listings = (
-                node.pipeline for job in scope.jobs for node in graph.members(job.id) if node.pipeline
-            )
-            pipelines = {plan.target, *(each.id for each in scope.pipelines), *listings}
-            others = self.store.read(so_far, self.store, pipelines)
+            others = self.store.read(so_far, self.store, graph, graph.scope(plan.target))
             if others and plan.evaluated_at >= self.store.read(
                 fault_began, self.store, plan.target, plan.target
             ):
                 found += (each for each in others if each.before_id != plan.id)
         return sorted(found, key=lambda each: each.decided_at, reverse=True)
+
+    def _unsent(self, plan: StoredInvestigation, action: Action) -> Recovery | None:
+        decided = self.store.recoveries.of_plan(plan.outcome.id)
+        return next((r for r in decided if r.action is action and r.state is State.APPROVED), None)
 
     def _offering(self, plan: StoredInvestigation, action: Action) -> Job:
         if (key := stored_answer(plan).recovery_plan.job_for(action)) is None:
@@ -106,7 +121,8 @@ class Approvals:
 
     def _decision(self, plan: StoredInvestigation, job: Job, action: Action, who: str, why: str) -> Recovery:
         new, lock = self._new(plan, job.pipeline, who, why), f"{self.sources.identity(job)}:{action}"
-        return replace(new, action=action, worded=action.worded(job.wording), job=job.key, lock=lock)
+        nodes, worded = fault_of_job(job, stored_answer(plan).causes), action.worded(job.wording)
+        return replace(new, action=action, worded=worded, job=job.key, lock=lock, nodes=nodes)
 
     def _new(self, plan: StoredInvestigation, pipeline: str, who: str, why: str) -> Recovery:
         outcome, now = plan.outcome, self.clock()
@@ -127,14 +143,13 @@ class Approvals:
         )
 
     def _add(self, new: Recovery, lock: str, verb: str) -> Recovery:
-        entry = Entry(
-            new.decided_at, new.pipeline, new.who, f"{verb}: {new.label}", new.why, "recovery", new.id
-        )
-        kept = self.store.recoveries.add(new, lock, entry)
+        kept = self.store.recoveries.add(new, lock, _entry(new, verb))
         if kept.before_id != new.before_id:
             raise Refused(
                 f"{kept.who} has already approved this on the same connection, and it is under way."
             )
+        if new.state is State.REJECTED and (kept.acted_at or kept.state is State.SENDING):
+            raise Refused(f"It is too late to reject this: {kept.who} approved it, and it has been sent.")
         if (kept.state is State.REJECTED) != (new.state is State.REJECTED):
             earlier = "rejected" if kept.state is State.REJECTED else "approved"
             raise Refused(f"{kept.who} has already {earlier} this action of this plan.")
@@ -142,6 +157,10 @@ class Approvals:
             raise Refused(f"{kept.who} has already decided this. Investigate again for a new plan.")
         self.wake()
         return kept
+
+
+def _entry(new: Recovery, verb: str) -> Entry:
+    return Entry(new.decided_at, new.pipeline, new.who, f"{verb}: {new.label}", new.why, "recovery", new.id)
 
 
 def _is_double_click(kept: Recovery, new: Recovery) -> bool:

@@ -16,7 +16,7 @@ from rescue_app.services.board import Board
 from rescue_app.services.investigate.answer import Answer
 from rescue_app.services.investigate.investigator import Investigator
 from rescue_app.services.investigate.stored import stored_answer, stored_situation
-from rescue_app.services.recovery.history import fault_began, so_far
+from rescue_app.services.recovery.history import fault_began, recent_in, so_far
 from rescue_app.store import Store, StoredInvestigation, StoreError
 
 _RECENT = timedelta(hours=12)
@@ -37,13 +37,9 @@ class Briefing:
 
     def draft(self, seen: StoredInvestigation) -> BriefText:
         outcome, situation = seen.outcome, stored_situation(seen)
-        pipelines = [outcome.target, *(each.id for each in situation.scope.pipelines)]
-        if outcome.review_kind:
-            told = self.store.read(so_far, self.store, pipelines)
-        else:
-            told = _of_the_last_fault(
-                self.store.read(self.store.recoveries.of_pipelines, pipelines, 5), outcome
-            )
+        find = so_far if outcome.review_kind else recent_in
+        told = self.store.read(find, self.store, self.investigator.graph, situation.scope)
+        told = told if outcome.review_kind else _of_the_last_fault(told[:5], outcome)
         return write_brief(situation, told[::-1])
 
     def is_current(self, seen: StoredInvestigation) -> bool:

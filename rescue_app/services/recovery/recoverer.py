@@ -10,19 +10,23 @@ from rescue_app.config import Settings
 from rescue_app.core.actions import Delivery, Receipt
 from rescue_app.core.audit import SYSTEM, Entry
 from rescue_app.core.clock_faults import is_ahead
+from rescue_app.core.nodes import Table
 from rescue_app.core.recovery import approval, verification
 from rescue_app.core.recovery.model import Recovery, State
+from rescue_app.core.recovery.progress import Origin, Progress
 from rescue_app.core.situation import Situation
+from rescue_app.core.verdict import ReviewKind
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.services.background import Loop
 from rescue_app.services.investigate.investigator import Investigator
 from rescue_app.services.investigate.sources import Sources
 from rescue_app.services.investigate.versions import Versions
+from rescue_app.services.recovery.history import pipelines_listing
 from rescue_app.services.recovery.repeats import situation_of, why_a_repeat
 from rescue_app.store import Store
 
-_AT_ONCE = 8
+_AT_ONCE, _MOST_RECENT = 8, 200
 RECOVERY_POLL_SECONDS = 0.5
 _SLACK = timedelta(seconds=5)
 _LOST = Receipt(Delivery.UNKNOWN, "Pipeline Rescue stopped while it was sending the request.")
@@ -84,13 +88,32 @@ class Recoverer:
         elif recovery.state is State.APPROVED:
             self._act(recovery)
         else:
-            recovery, before, fresh = self._look(recovery)
-            if later := self._followed_by(recovery):
-                self._end(
-                    recovery, State.SUPERSEDED, f"Before it was verified, this followed: {later.label}."
-                )
-            else:
-                self._save(verification.assess(recovery, before, fresh, self._rules))
+            self._verify(recovery)
+
+    def _verify(self, recovery: Recovery) -> None:
+        recovery, before, fresh = self._look(recovery)
+        if later := self._followed_by(recovery):
+            note = f"Before it was verified, this followed: {later.label}."
+            return self._end(recovery, State.SUPERSEDED, note)
+        origin = Origin(recovery, before)
+        own, below = Progress(origin, fresh), []
+        was_broken = origin.judgement.review_kind is ReviewKind.BROKEN
+        if own.is_mended and was_broken and (pipelines := self._pipelines_below(recovery, fresh)):
+            # The claim on this step must last through these investigations too.
+            due_at = self._clock() + sum(map(self._time_to_look, pipelines), _SLACK)
+            if (claimed := self._save(replace(recovery, due_at=due_at))) is None:
+                return None
+            recovery, answers = claimed, self._investigator.investigate_all(pipelines)
+            below = [Progress(origin, self._stored(each.id)) for each in answers]
+        self._save(verification.assess(recovery, before, own, below, self._rules))
+        return None
+
+    def _pipelines_below(self, recovery: Recovery, seen: Situation) -> list[str]:
+        """Return the pipelines with tables that the fault reaches and its target does not cover."""
+        graph = self._settings.graph
+        below = graph.downstream(*(each for each in recovery.nodes if each in graph.targets))
+        unseen = (node for node in below if isinstance(node, Table) and node.key not in seen.scope.nodes)
+        return list(dict.fromkeys(table.pipeline for table in unseen))
 
     def _time_to_look(self, target: str) -> timedelta:
         """By its own sources: another's deadline could outlast an approval whose process has died."""
@@ -128,9 +151,11 @@ class Recoverer:
         self._loop.wake()
 
     def _followed_by(self, recovery: Recovery) -> Recovery | None:
-        """Only the last thing tried can take the credit."""
-        recent = self._store.recoveries.of_pipelines([recovery.pipeline], 20)
-        tried = (each for each in recent if each.acted_at and each.state is not State.REFUSED)
+        """Only the last thing that was tried for a fault can take the credit."""
+        pipelines = {recovery.pipeline, *pipelines_listing(self._settings.graph, recovery.nodes)}
+        recent = self._store.recoveries.of_pipelines(pipelines, _MOST_RECENT)
+        same = (each for each in recent if each.concerns(recovery.nodes, [recovery.pipeline]))
+        tried = (each for each in same if each.acted_at and each.state is not State.REFUSED)
         later = (each for each in tried if each.decided_at > recovery.decided_at)
         return next((each for each in later if not is_ahead(each.decided_at, self._clock())), None)
 

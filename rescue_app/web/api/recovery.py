@@ -28,6 +28,10 @@ class DecisionRequest(Signed):
     decision: Literal["approve", "reject"]
 
 
+class FixRequest(Signed):
+    node: str | None = None  # the node whose fault was fixed. By default, those of the plan's first cause
+
+
 class PlanReply(PublicModel):
     recovery_plan: Plan
     model_draft: ModelDraft | None
@@ -60,15 +64,13 @@ def decide(investigation_id: str) -> Response:
 
 
 @routes.post("/investigations/<investigation_id>/fixes")
-@documented(RecoveryReply, Signed)
+@documented(RecoveryReply, FixRequest)
 def record_fix(investigation_id: str) -> Response:
     """Record a fix made by hand, and have it verified."""
-    signed = signature(read_body(Signed))
-    return reply(
-        RecoveryReply(
-            recovery=application().approvals.record_fix(find_investigation(investigation_id), *signed)
-        )
-    )
+    asked = read_body(FixRequest)
+    who, why = signature(asked)
+    fix = application().approvals.record_fix(find_investigation(investigation_id), who, why, asked.node)
+    return reply(RecoveryReply(recovery=fix))
 
 
 @routes.get("/recoveries/<recovery_id>")

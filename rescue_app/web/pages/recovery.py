@@ -17,6 +17,7 @@ from rescue_app.web.context import (
     find_recovery,
     requested_audit_page,
 )
+from rescue_app.web.views.plan import faults_in, fixable
 
 routes = Blueprint("recovery", __name__)
 
@@ -34,7 +35,8 @@ def decide(investigation_id: str, action: str) -> ResponseReturnValue:
 
 @routes.post(f"{_INVESTIGATION}/fixes")
 def record_fix(investigation_id: str) -> ResponseReturnValue:
-    return _follow(application().approvals.record_fix(find_investigation(investigation_id), *signature()))
+    plan, (who, why) = find_investigation(investigation_id), signature()
+    return _follow(application().approvals.record_fix(plan, who, why, request.form.get("node")))
 
 
 def _follow(started: Recovery) -> ResponseReturnValue:
@@ -63,6 +65,8 @@ def recovery(recovery_id: str) -> str:
         recovery=found,
         before=before,
         after=after,
+        fixable=fixable(before),
+        others=faults_in(after, found.other_faults) if after else {},
         current=bool(latest and app.board.still_describes(latest.outcome)),
         turned=[
             pair for pair in diff.check_pairs(before, after) if pair.turned and pair.before and pair.after
