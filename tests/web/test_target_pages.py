@@ -64,6 +64,9 @@ def test_a_hand_fix_on_a_dashboard_is_verified(project):
     recovery = project.client.post(f"{investigate(project, DASHBOARD)}/fixes", data=SIGNED).location
     project.database.table("payments", project.clock())
     step(project, project.client.get(f"/api{recovery}"), minutes=1)
+    assert "Waiting for a rebuild" in read(project, recovery)
+    project.database.table("revenue", project.clock())
+    step(project, project.client.get(f"/api{recovery}"), minutes=1)
     assert "Recovery verified" in read(project, recovery)
 
 
