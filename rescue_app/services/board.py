@@ -7,7 +7,9 @@ from functools import cache, partial
 
 from rescue_app.core.first_faults import FirstFault, faults_behind
 from rescue_app.core.graph import Graph
+from rescue_app.core.incidents.model import Incident
 from rescue_app.core.nodes import DASHBOARD, JOB, TABLE, Dashboard, Node
+from rescue_app.core.overview.reports import open_reports
 from rescue_app.core.scope import Target
 from rescue_app.core.standing import Lapse, Outcome, Standing, standing, told_by, with_upstream, worst
 from rescue_app.core.verdict import ReviewKind
@@ -27,6 +29,7 @@ class Row:
     held_by: Node | None = None  # the most upstream node that keeps it from Healthy, where that is known
     own_nodes_pass: bool = False
     found_by: str | None = None  # the investigation that last read `held_by`
+    reports: Sequence[Incident] = ()  # they change no verdict. Only an overview's rows have them
 
     @property
     def subject(self) -> str:
@@ -60,6 +63,7 @@ class Overview:
     store_problem: str | None = None
     others: Sequence[Row] = ()  # the tables and jobs that were asked for
     nodes: Mapping[str, Standing] = field(default_factory=dict)  # by key, each job and table by itself
+    unresolved: Sequence[Incident] = ()
 
 
 class Board:
@@ -88,17 +92,20 @@ class Board:
             latest, unsaved = self._results.newest()
             own = self._by_themselves(self._graph.nodes.values(), latest, doubt)
             found = self._rows(targets, self._graph.nodes.values(), own, latest, unsaved)
+            unresolved = self._store.read(self._store.incidents.newest, 0)
             problem = doubt.problem if doubt and not doubt.until else None
         except StoreError as error:
             found = [
                 Row(self._graph.targets[name], Standing(None, Lapse.STORE_UNREADABLE)) for name in targets
             ]
-            recent, own = {}, {}
+            recent, own, unresolved = {}, {}, []
             problem = f"The store cannot be read: {error}."
+        reports = open_reports(self._graph, unresolved)
         rows = [
-            replace(row, recent=recent[row.target.id]) if row.target.id in recent else row for row in found
+            replace(row, recent=recent.get(row.target.id, ()), reports=reports.get(row.target.id, ()))
+            for row in found
         ]
-        rows.sort(key=lambda row: (row.standing.urgency, row.target.title.casefold()))
+        rows.sort(key=lambda row: (row.standing.urgency, not row.reports, row.target.title.casefold()))
         return Overview(
             [row for row in rows if row.target.is_pipeline],
             [row for row in rows if row.target.id.startswith(DASHBOARD)],
@@ -106,6 +113,7 @@ class Board:
             problem,
             [row for row in rows if row.target.id.startswith((JOB, TABLE))],
             own,
+            unresolved,
         )
 
     def close_up(self, target: str) -> tuple[Row, dict[str, Standing]]:

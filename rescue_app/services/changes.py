@@ -65,7 +65,7 @@ class Changes:
     def between(self, before: Answer, after: Answer) -> Timeline:
         start, end, followed = before.evaluated_at, after.evaluated_at, _followed(after)
         found = [
-            *(each for each in self._found((before.id, after.id), followed) if each.after or each.at > start),
+            *(each for each in self._found((before.id, after.id), followed) if each.at > start),
             *self._store.read(lambda: list(self._on_record(after, followed, start, end))),
         ]
         return Timeline(timeline.in_order(found, None), start, end, followed)

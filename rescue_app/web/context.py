@@ -81,6 +81,12 @@ def node_url(node_id: str) -> str:
     return url_for("nodes.node", id=node_id) if ":" in node_id else target_url("pages.newest", node_id)
 
 
+def page_to_return_to() -> str | None:
+    """Return the page of the node that a form names in `back`, if it names one."""
+    node = request.args.get("back", "")
+    return node_url(node) if node in application().settings.graph.targets else None
+
+
 def evidence_url(investigation_id: str, about: str | None = None) -> str:
     """Return the address of what an investigation found about one node, or else of all that it found."""
     if about and ":" in about:

@@ -267,3 +267,14 @@ def test_what_cannot_start_exits_2_with_its_cause(monkeypatch):
     monkeypatch.setattr("rescue_app.cli.mcp.find_spec", lambda _: None)
     done = CliRunner().invoke(rescue, ["mcp"])
     assert (done.exit_code, "pip install '.[mcp]'" in done.stderr) == (2, True)
+
+
+def test_an_agent_is_told_of_an_open_report(project):
+    backend = here(with_branches(project))
+    project.app.incidents.report("table:payments", "Ana", "March is missing")
+    live = call(backend, "investigate", target=f"dashboard:{BOTH}")
+    listed = call(backend, "list_status", search="Revenue: EU")["targets"]["items"][0]
+    for found in (live, listed):
+        assert (found["status"], "do not rely on it" in found["warning"]) == ("Healthy", True)
+        assert found["reports"]["items"][0]["untrusted"] == {"summary": "Ana: March is missing"}
+    assert "warning" not in call(backend, "investigate", target=f"dashboard:{SOUND}")

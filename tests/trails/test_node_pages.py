@@ -167,3 +167,33 @@ def test_a_first_read_that_the_store_refused_is_saved_with_the_next(project, mon
 def test_a_fault_in_the_trails_costs_no_verdict(project, monkeypatch):
     monkeypatch.setattr(tables, "trail_of", None)
     assert Orders(project).load().verdict == "Healthy"
+
+
+def test_a_change_is_accepted_and_undone_on_the_tables_page(project):
+    Orders(project).load(SPOILERS["null_spike"])
+    for button, verdict in (("acceptances", "Healthy"), ("undo", "Needs review")):
+        project.frozen += timedelta(minutes=1)
+        action = unescape(re.search(rf'action="([^"]+/{button}\?[^"]+)"', page(project))[1])
+        reply = project.client.post(action, data={"who": "Ana", "why": "Guests may now order"})
+        assert reply.location == "/nodes?id=table:orders"
+        assert "Guests may now order" in page(project)
+        assert project.investigate().verdict == verdict
+
+
+def test_an_emptied_table_is_not_drawn_with_its_rows(project):
+    Orders(project)
+    project.investigate()
+    assert "Rows per day" in page(project)
+    project.database.run("DELETE FROM orders")
+    project.investigate()
+    assert "Rows per day" not in page(project)
+    assert "It had no rows when we last read it" in page(project)
+
+
+def test_two_reads_of_sound_contents_compare_as_unchanged(project):
+    Orders(project)
+    project.restart()
+    read, recalled = (
+        project.app.investigator.investigate("orders", shared=Shared(by_watcher=True)).id for _ in range(2)
+    )
+    assert re.search(r">0 of \d+ changed", project.client.get(f"/compare?id={read}&id={recalled}").text)

@@ -8,7 +8,7 @@ import pytest
 from rescue_app.core import format
 from rescue_app.store import StoreError
 from tests.support.branches import BOTH, SOUND, go_stale, with_branches
-from tests.support.reading import read
+from tests.support.reading import read, rows
 from tests.support.servers import answer
 from tests.support.watching import incidents
 
@@ -109,6 +109,31 @@ def test_a_report_shows_on_that_dashboard_and_on_home_but_not_on_another(project
     assert "Ana: March is missing" in shown(project)
     assert "Ana: March is missing" in read(project, "/")
     assert "March" not in shown(project, SOUND)
+
+
+def test_a_reported_dashboard_is_not_called_usable_until_the_report_is_resolved(project):
+    project.client.post("/investigate")
+    form = {"subject": f"dashboard:{BOTH}", "who": "Ana", "why": "March is missing"}
+    reply = project.client.post("/incidents", data=form, query_string={"back": form["subject"]})
+    assert reply.location.startswith("/nodes?id=dashboard:")
+    assert "Can I use it? Not for now" in shown(project)
+    assert "Can I use it? Yes" in shown(project, SOUND)
+    assert not re.search("Every(thing| dashboard) is Healthy", read(project, "/"))
+    assert rows(project, status="review")[form["subject"]].startswith("Reported")
+    listed = project.client.get("/api/dashboards").json["dashboards"]
+    assert [(each["status"], len(each["reports"])) for each in listed] == [("Healthy", 1), ("Healthy", 0)]
+    name = listed[0]["reports"][0]["incidentId"]
+    project.client.post(f"/incidents/{name}", data={"response": "resolve", "who": "Bo", "why": "A filter"})
+    assert "Can I use it? Yes" in shown(project)
+
+
+def test_an_owners_notice_links_to_the_dashboards_own_page(project, inbox):
+    project.settings["public_url"] = "https://rescue.invalid"
+    project.settings["notify"] = [{"url": inbox.apprise_url, "dashboards": True}]
+    project.client.post("/incidents", data={"subject": f"dashboard:{BOTH}", "who": "Ana", "why": "Too low"})
+    project.app.notices.flush()
+    link = inbox.notices[0]["message"].splitlines()[-1]
+    assert "Can I use it?" in read(project, link.removeprefix("https://rescue.invalid"))
 
 
 def test_it_opens_while_the_store_cannot_be_read(project):

@@ -44,7 +44,7 @@ def tool_server(backend: Backend) -> MCPServer:
         """Check a target and all that is upstream of it, live. Gives the verdict, the first broken step, \
 the causes and the next step for a person. Use it before you rely on data, and after a fix. The result is \
 recorded, so repeated failures can open an incident and page someone."""
-        return _result(lambda: answers.investigation(backend.investigate(target)))
+        return _result(lambda: answers.investigation(backend.investigate(target), _incidents(backend)))
 
     @server.tool(annotations=reads_records)
     def list_status(
@@ -69,6 +69,13 @@ Use it to see what a change or a fault would reach. Each `node` is a target too.
         return _result(lambda: answers.lineage(backend.lineage(target), directions, offset))
 
     return server
+
+
+def _incidents(backend: Backend) -> Json | None:
+    try:
+        return backend.incidents()
+    except NoAnswer:  # a live verdict needs no store
+        return None
 
 
 def _result(work: Callable[[], Json]) -> CallToolResult:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
+from urllib.parse import urlencode
 
 from rescue_app import notifier
 from rescue_app.config import Settings
@@ -126,7 +127,8 @@ class Notices:
         settings, incident = self._settings, self._incident(notice)
         link = f"{settings.public_url}/incidents/{incident.id}" if settings.has_pages else ""
         if notice.dashboards:
-            return plain_text(notice, incident, link)
+            own_page = f"{settings.public_url}/nodes?{urlencode({'id': notice.dashboards[0]})}"
+            return plain_text(notice, incident, link and own_page)
         unresolved = self._store.incidents.newest(resolved=0) if incident.cause == REPORTED else []
         causes = explaining(settings.graph, incident, unresolved)
         return notice_text(

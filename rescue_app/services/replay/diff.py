@@ -40,10 +40,7 @@ class CheckPair:
         if self.turned or self.before is None or self.after is None:
             return True
         old, new = (
-            (
-                check.mode,
-                *(_SPAN.sub("", text) for text in (check.observed, check.reason) if not check.passed),
-            )
+            [_SPAN.sub("", text) for text in (check.mode, check.observed, check.reason) if not check.passed]
             for check in (self.before, self.after)
         )
         return old != new

@@ -28,6 +28,12 @@ class InvestigateRequest(BaseModel):
     compare: bool = True
 
 
+class OpenReport(PublicModel):
+    incident_id: str
+    summary: str
+    opened_at: datetime
+
+
 class PipelineStatus(PublicModel):
     id: str
     title: str
@@ -39,6 +45,7 @@ class PipelineStatus(PublicModel):
     investigation_id: str | None
     evaluated_at: datetime | None
     valid_until: datetime | None
+    reports: list[OpenReport]
 
 
 class DashboardStatus(PipelineStatus):
@@ -141,6 +148,10 @@ def _status(row: Row) -> PipelineStatus:
         investigation_id=row.investigation_id,
         evaluated_at=outcome.evaluated_at if outcome else None,
         valid_until=outcome.valid_until if outcome else None,
+        reports=[
+            OpenReport(incident_id=each.id, summary=each.summary, opened_at=each.opened_at)
+            for each in row.reports
+        ],
     )
 
 

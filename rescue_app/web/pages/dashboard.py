@@ -2,8 +2,8 @@
 
 from flask import render_template
 
-from rescue_app.core.incidents.model import REPORTED
 from rescue_app.core.overview.recency import feeds, noted_age
+from rescue_app.core.overview.reports import open_reports
 from rescue_app.core.overview.root_causes import root_causes
 from rescue_app.core.scope import Target
 from rescue_app.core.standing import Lapse, Standing
@@ -37,7 +37,7 @@ def page(target: Target) -> str:
         feeds=paged(sources, "start", _ROWS_A_PAGE),
         data=noted_age(upstream, own),
         reads=paged(list({graph.nodes[key].id: None for key in dashboard.inputs}), "reads_start", 30),
-        reports=[each for each in unresolved if each.cause == REPORTED],
+        reports=open_reports(graph, unresolved).get(target.id, []),
         earlier=[each for each in its if each.resolved_at][:_EARLIER_SHOWN],
         now=app.clock(),
     )

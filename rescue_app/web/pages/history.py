@@ -18,6 +18,7 @@ from rescue_app.web.context import (
     find_decoded,
     find_investigation,
     find_pipeline,
+    page_to_return_to,
     requested_target,
     target_url,
 )
@@ -114,7 +115,7 @@ def undo_change(acceptance_id: str) -> ResponseReturnValue:
 
 
 def _to_investigation(answer: Answer) -> ResponseReturnValue:
-    return redirect(target_url("pages.newest", answer.target), 303)
+    return redirect(page_to_return_to() or target_url("pages.newest", answer.target), 303)
 
 
 def _to_baselines(pipeline_id: str) -> ResponseReturnValue:

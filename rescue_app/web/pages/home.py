@@ -1,13 +1,11 @@
 """The home page, which is also the search's results."""
 
-from contextlib import suppress
 from functools import lru_cache
 
 from flask import abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from rescue_app.core.search import Index
-from rescue_app.store import StoreError
 from rescue_app.web.context import application, typed_parameter
 from rescue_app.web.pages import investigations
 from rescue_app.web.views.home import STATUSES, Filters, Home
@@ -35,8 +33,4 @@ def _home() -> Home:
     if filters.status and filters.status not in STATUSES:
         abort(400, f"status must be one of: {', '.join(STATUSES)}.")
     found = _index_of(app.settings.graph).find(filters.q) if filters.q else None
-    overview, unresolved = app.board.overview(found.scores if found else ()), []
-    if not overview.store_problem:
-        with suppress(StoreError):
-            unresolved = app.store.read(app.store.incidents.newest, 0)
-    return Home(app.settings.graph, overview, unresolved, filters, found)
+    return Home(app.settings.graph, app.board.overview(found.scores if found else ()), filters, found)

@@ -8,7 +8,7 @@ from rescue_app.core.incidents.post_mortem import post_mortem
 from rescue_app.core.nodes import DASHBOARD
 from rescue_app.web.api.incidents import RESOLVED_LISTED, ResponseRequest, respond_to
 from rescue_app.web.auth.visitors import signature
-from rescue_app.web.context import application, find_incident
+from rescue_app.web.context import application, find_incident, page_to_return_to
 
 routes = Blueprint("incidents", __name__, url_prefix="/incidents")
 
@@ -25,7 +25,7 @@ def listing() -> str:
 @routes.post("")
 def report() -> ResponseReturnValue:
     opened = application().incidents.report(request.form.get("subject", ""), *signature())
-    return redirect(url_for(".incident", incident_id=opened.id), 303)
+    return redirect(page_to_return_to() or url_for(".incident", incident_id=opened.id), 303)
 
 
 @routes.get("/<incident_id>")

@@ -4,6 +4,7 @@ from typing import Any
 
 from flask import abort, request
 
+from rescue_app.core.facts.tables import ColumnState
 from rescue_app.core.nodes import Table
 from rescue_app.core.scope import Target
 from rescue_app.services.trails.reports import Touching
@@ -31,9 +32,15 @@ def about(target: Target) -> dict[str, Any]:
     }
 
 
+def has_no_rows(table: Table) -> bool:
+    """Whether it was empty or gone when last read. Its charts would then show rows that it has lost."""
+    facts = next((look.table for look in application().reports.looks(table.id) if look.table), None)
+    return facts is not None and facts.state in (ColumnState.EMPTY, ColumnState.NO_TABLE)
+
+
 def charts_of(table: Table, incidents: list[Touching]) -> TableCharts | None:
     trail, memory = application().reports.contents(table)
-    if trail is None:
+    if trail is None or not trail.days or has_no_rows(table):
         return None
     return TableCharts(
         History(trail, memory), incidents, application().clock(), _days(), request.args.get("column")

@@ -3,15 +3,18 @@
 from flask import render_template
 
 from rescue_app.core import times
+from rescue_app.core.checks.size import SHRUNK
 from rescue_app.core.facts.runs import Run
 from rescue_app.core.nodes import Table
 from rescue_app.core.scope import Target
-from rescue_app.web.context import application
-from rescue_app.web.pages.node_parts import RANGES, about, charts_of
+from rescue_app.services.trails.reports import LastLook
+from rescue_app.web.context import application, find_decoded
+from rescue_app.web.pages.node_parts import RANGES, about, charts_of, has_no_rows
+from rescue_app.web.views.investigation import view_of
 from rescue_app.web.views.nodes.details import columns_of, tests_of
 from rescue_app.web.views.nodes.run_charts import durations
 
-_FEWEST_BUILDS = 3
+_FEWEST_BUILDS, _ACCEPTED_SHOWN = 3, 10
 
 
 def page(target: Target) -> str:
@@ -30,6 +33,12 @@ def page(target: Target) -> str:
         facts=facts,
         newest=times.nominal(facts.newest, table.probe.timezone) if facts and facts.newest else None,
         charts=charts,
+        has_no_rows=has_no_rows(table),
+        has_shrunk=any(check.code == SHRUNK for check in shown["checks"]),
+        acceptable_in=next(
+            (look.investigation_id for look in shown["looks"] if _can_accept(look, target)), None
+        ),
+        accepted=application().acceptances.of_nodes([target.id])[:_ACCEPTED_SHOWN],
         ranges=RANGES,
         columns=columns_of(facts.columns if facts else (), timed_by, charts.history if charts else None),
         dbt=dbt,
@@ -39,3 +48,10 @@ def page(target: Target) -> str:
         if len(builds) >= _FEWEST_BUILDS
         else None,
     )
+
+
+def _can_accept(look: LastLook, table: Target) -> bool:
+    """Whether that investigation's page offers to accept a change to this table."""
+    if not any(check.details for check in look.checks):
+        return False
+    return view_of(find_decoded(look.investigation_id), application().settings.graph).can_accept(table.id)

@@ -7,7 +7,7 @@ import { showInZone } from "./zone.js";
 const POLL_SECONDS = 10, RETRY_SECONDS = 3, ANSWER_SECONDS = 10;
 // Longer than a refresh can take, so this is reached only when the browser has not let the page run.
 const TRUSTED_SECONDS = 25;
-const STATE_IN_TITLE = /^(Healthy|Needs review|Open|Acknowledged|Resolved): /;
+const STATE_IN_TITLE = /^(Healthy|Reported|Needs review|Open|Acknowledged|Resolved): /;
 
 // Set on a page whose content cannot be fetched again or never changes. Only its header and banners refresh.
 const frameUrl = document.body.dataset.frameUrl;
@@ -99,6 +99,14 @@ function pollIfDue() {
   const wishes = [...document.querySelectorAll("[data-refresh]")].map((part) => Number(part.dataset.refresh));
   const every = failure ? RETRY_SECONDS : Math.min(POLL_SECONDS, ...wishes);
   if (stopwatch() - triedAt >= every - 0.5) poll();
+}
+
+// A narrow screen shows only part of the lineage, so start at the step that matters.
+for (const frame of document.querySelectorAll(".lineage-scroll")) {
+  const box = [".box-here", ".box-first-broken", ".box.broken", ".box.unknown"].map((each) => frame.querySelector(each)).find(Boolean);
+  if (!box) continue;
+  const [outer, inner] = [frame, box].map((each) => each.getBoundingClientRect());
+  frame.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
 }
 
 // Hidden tabs refresh too, because their titles are on show.

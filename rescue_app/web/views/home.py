@@ -48,18 +48,22 @@ class Listing:
     def troubled(self) -> int:
         return sum(row.standing.review_kind is not None for row in self.everything)
 
+    @property
+    def only_reported(self) -> int:
+        """How many passed their checks, although someone says that they look wrong."""
+        return sum(bool(row.reports) and not row.standing.review_kind for row in self.everything)
+
 
 @dataclass(frozen=True)
 class Home:
     graph: Graph
     overview: Overview
-    unresolved: Sequence[Incident]
     filters: Filters
     found: Found | None
 
     @cached_property
     def causes(self) -> list[RootCause]:
-        return root_causes(self.graph, self.overview.nodes, self.unresolved)
+        return root_causes(self.graph, self.overview.nodes, self.overview.unresolved)
 
     @cached_property
     def chosen_cause(self) -> RootCause | None:
@@ -89,7 +93,11 @@ class Home:
 
     @property
     def reports(self) -> list[Incident]:
-        return [each for each in self.unresolved if each.cause == REPORTED and self._is_owned(*each.owners)]
+        return [
+            each
+            for each in self.overview.unresolved
+            if each.cause == REPORTED and self._is_owned(*each.owners)
+        ]
 
     @cached_property
     def out_of_date(self) -> list[Node]:
@@ -131,9 +139,7 @@ class Home:
         return next((each for each in self.causes if any(node.id == held for node in each.nodes)), None)
 
     def _listing(self, name: str, everything: Sequence[Row], parameter: str) -> Listing:
-        rows = [
-            row for row in everything if self._has_status(row.standing) and self._is_owned(row.target.owner)
-        ]
+        rows = [row for row in everything if self._is_listed(row) and self._is_owned(row.target.owner)]
         if cause := self.chosen_cause:
             below = self.graph.downstream(*(node.id for node in cause.nodes))
             names = {name for node in below for name in (node.id, node.pipeline)}
@@ -146,6 +152,11 @@ class Home:
             )
             best = scores[rows[0].target.id] if rows else 0
         return Listing(name, everything, paged(rows, parameter, ROWS_A_PAGE), best)
+
+    def _is_listed(self, row: Row) -> bool:
+        if row.reports and self.filters.status in ("review", "healthy"):
+            return self.filters.status == "review"
+        return self._has_status(row.standing)
 
     def _has_status(self, standing: Standing) -> bool:
         return not self.filters.status or standing.review_kind in STATUSES[self.filters.status]

@@ -102,13 +102,16 @@ class History:
     def _point(
         self, at: datetime, grain: Grain, value: float, usual: tuple[float, float] | None, faults: list[Fault]
     ) -> Point:
-        is_wrong = any(self._touches(each, at, grain) for each in faults)
+        wrong = [each.load for each in faults if self._touches(each, at, grain)]
+        is_wrong, since = bool(wrong), min(filter(None, (each.profile.first for each in wrong)), default=None)
         is_open = (grain, at) in self._unfinished
         state: State = "wrong" if is_wrong else "unfinished" if is_open else ""
         note = ". ".join(each for each, applies in ((FAILED, is_wrong), (UNFINISHED, is_open)) if applies)
-        middle = at + grain.span / 2  # a night's load is named for the day on which it lands
+        # A night's load is named for the day on which it usually lands.
+        lands = self.memory.rhythm.spans.get(grain) if self.trail.clock else None
+        middle = at + (timedelta(seconds=sum(lands) / 2) if lands else grain.span / 2)
         label = f"{middle:%a} {day_name(middle)}" + (f", {at:%H:%M}" if grain is Grain.HOUR else "")
-        return Point(at, at + grain.span, label, value, usual, state, note)
+        return Point(at, at + grain.span, label, value, usual, state, note, since)
 
     def _touches(self, fault: Fault, at: datetime, grain: Grain) -> bool:
         if fault.load.start is None:

@@ -56,6 +56,7 @@ class Point:
     usual: tuple[float, float] | None = None
     state: State = ""
     note: str = ""
+    wrong_since: datetime | None = None  # the first row of the first load in it that failed a check
 
 
 @dataclass(frozen=True)
