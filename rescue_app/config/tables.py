@@ -225,6 +225,7 @@ def _content_rule(section: ContentSection, tested: ContentRule) -> ContentRule:
         ignore=section.ignore,
         severity=section.severity,
         mode=section.mode,
+        tested=tested.tested,
     )
 
 

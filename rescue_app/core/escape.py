@@ -12,5 +12,12 @@ def as_typed(text: str) -> str:
     return UNPRINTABLE.sub(" ", re.sub(r"\r\n?", "\n", text)).strip()
 
 
+def visible(text: str) -> str:
+    """Spell out the characters that cannot be seen, such as a no-break space in a column's name."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
 def can_be_shown(name: str) -> bool:
     return name.isprintable() and len(name) <= _LONGEST_NAME

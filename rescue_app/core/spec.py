@@ -166,6 +166,8 @@ class ContentRule:
     ignore: tuple[str, ...] = ()  # patterns of columns
     severity: Severity = Severity.CRITICAL
     mode: CheckMode = CheckMode.REQUIRED
+    # The columns whose rules come from dbt's tests.
+    tested: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def declared_by(manifest: Manifest, table: str, tests: Iterable[DbtTest]) -> Con
             plain = tuple(name.strip('"`') for name in names)
             keys += [plain] if about.name in ("unique", "unique_combination_of_columns") else []
             not_null += plain if about.name == "not_null" else ()
-    return ContentRule(tuple(keys), tuple(not_null))
+    tested = dict.fromkeys(name for key in (*keys, not_null) for name in key)
+    return ContentRule(tuple(keys), tuple(not_null), tested=tuple(tested))
 
 
 def is_read_downstream(manifest: Manifest, table: str, column: str) -> bool:

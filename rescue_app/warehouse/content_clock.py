@@ -12,7 +12,7 @@ from rescue_app.core.facts.contents import Clock, ContentProbe, Grain
 from rescue_app.warehouse.catalogue import Table, Unresolved
 from rescue_app.warehouse.column_sql import NATIVE, Column
 from rescue_app.warehouse.content_sql import ContentSql
-from rescue_app.warehouse.names import quote
+from rescue_app.warehouse.names import quote, unquote
 from rescue_app.warehouse.steps import Steps
 from rescue_app.warehouse.values import as_number, number_literal, read_time
 
@@ -109,13 +109,14 @@ def _candidates(table: Table, probe: ContentProbe) -> Iterator[Clock]:
     own = probe.table
     if own.column:
         yield Clock(None, own.timezone)
-    if probe.event:
+    if probe.event and unquote(probe.event.column or "") not in probe.refused:
         yield probe.event
     names: Sequence[str] = [
         each.name
         for each in table.columns
         if columns.holds_times(each.name, each.type)
         and columns.is_judged(each.name, probe.rule.ignore)
+        and each.name not in probe.refused
         and not (columns.is_load_mark(each.name) or columns.looks_personal(each.name))
         and each.name.lower() != own.column.strip('"').lower()
     ]

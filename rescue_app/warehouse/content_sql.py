@@ -12,6 +12,8 @@ from rescue_app.warehouse.dialects.base import CatalogueColumn
 SAMPLE_ROWS = 10_000
 MOST_GROUPS = 200_000
 _LONGEST_VALUE = 60
+_COLUMNS_AT_ONCE = 150  # each takes up to four of a statement's outputs, of which PostgreSQL allows 1,664
+_SIZED = "BETWEEN 1e-300 AND 1e300"  # not zero, infinite or NaN
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,14 @@ class Profiled:
     @classmethod
     def of(cls, listed: CatalogueColumn, *, judged: bool = True) -> "Profiled":
         kind = columns.kind_of(listed.type)
-        shown = judged and kind is not ColumnKind.OPAQUE and not columns.is_private(listed.name)
+        compared = judged and kind is not ColumnKind.OPAQUE
         is_amount = kind is ColumnKind.NUMBER and not columns.names_a_group(listed.name)
-        return cls(listed, kind, shown, shown and is_amount)
+        return cls(listed, kind, compared, compared and is_amount and not columns.is_private(listed.name))
+
+
+def in_parts(profiled: Sequence[Profiled]) -> list[Sequence[Profiled]]:
+    """The columns for each statement. There is always at least one part."""
+    return [profiled[n : n + _COLUMNS_AT_ONCE] for n in range(0, len(profiled) or 1, _COLUMNS_AT_ONCE)]
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class ContentSql:
 
     def survey(self, sampled: Sequence[Profiled]) -> str:
         """SQL for each sampled column's non-NULL rows, distinct values and top frequency."""
-        picked = ", ".join(f"{self._value(each)} AS c{index}" for index, each in enumerate(sampled))
+        picked = ", ".join(f"{self._value(each, exact=True)} AS c{n}" for n, each in enumerate(sampled))
         parts = [
             f"SELECT {index} AS place, sum(n) AS filled, count(*) AS kinds, max(n) AS commonest FROM "
             f"(SELECT count(*) AS n FROM sampled WHERE c{index} IS NOT NULL GROUP BY c{index}) AS g{index}"
@@ -82,9 +89,8 @@ class ContentSql:
             inner.append(f"{self._value(each)} AS c{index}")
             outer += self._figures(each, f"c{index}")
             if each.scaled:
-                inner.append(f"abs({self.table.dialect.as_float(self._value(each))}) AS s{index}")
-                # Not zero, infinite or NaN.
-                size = f"CASE WHEN s{index} BETWEEN 1e-300 AND 1e300 THEN s{index} END"
+                inner.append(f"{self._size(each)} AS s{index}")
+                size = f"CASE WHEN s{index} {_SIZED} THEN s{index} END"
                 outer += f"count({size})", f"sum(ln({size}))"
         return (
             f"SELECT {_named(outer)}\nFROM {self._subquery(inner)} AS profiled\n"
@@ -92,18 +98,16 @@ class ContentSql:
         )
 
     def segments(self, names: Sequence[str]) -> str:
+        """Each row is a column's place in `names`, an hour, a value and its rows, from one scan."""
         dialect = self.table.dialect
-        label = f"substr(CAST(segment AS {dialect.text_type}), 1, {_LONGEST_VALUE})"
-        rows = (
-            self._subquery([f"{self._hour} AS hour_of", f"{name} AS segment"], f"{name} IS NOT NULL")
-            for name in map(dialect.quote, names)
-        )
+        picked = ", ".join(f"{dialect.quote(name)} AS s{index}" for index, name in enumerate(names))
         parts = (
-            f"SELECT {index} AS place, hour_of, {label} AS label, count(*) AS loaded "
-            f"FROM {each} AS s{index} GROUP BY hour_of, segment"
-            for index, each in enumerate(rows)
+            f"SELECT {n} AS place, hour_of, substr(CAST(s{n} AS {dialect.text_type}), 1, {_LONGEST_VALUE}) "
+            f"AS label, count(*) AS loaded FROM segmented WHERE s{n} IS NOT NULL GROUP BY hour_of, s{n}"
+            for n in range(len(names))
         )
-        return "\nUNION ALL ".join(parts) + f"\nLIMIT {MOST_GROUPS}"
+        rows = self._subquery([f"{self._hour} AS hour_of", picked])
+        return f"WITH segmented AS {rows}\n" + "\nUNION ALL ".join(parts) + f"\nLIMIT {MOST_GROUPS}"
 
     @property
     def _hour(self) -> str:
@@ -126,11 +130,17 @@ class ContentSql:
     def _value(self, column: Profiled, *, exact: bool = False) -> str:
         dialect, listed = self.table.dialect, column.listed
         name = dialect.quote(listed.name)
-        if column.kind is ColumnKind.OPAQUE:
+        if column.kind is ColumnKind.OPAQUE and not (exact and columns.is_binary(listed.type)):
             return f"CASE WHEN {name} IS NOT NULL THEN 1 END"
         if column.kind is ColumnKind.LABEL:
             return f"CAST({name} AS {dialect.text_type})"
         return dialect.groupable(name, listed.type) if exact else name
+
+    def _size(self, column: Profiled) -> str:
+        value = self._value(column)
+        size = f"abs({self.table.dialect.as_float(value)})"
+        # PostgreSQL's numeric can hold what a float cannot, and casting that would fail the statement.
+        return f"CASE WHEN abs({value}) {_SIZED} THEN {size} END" if column.listed.type == "numeric" else size
 
     def _figures(self, column: Profiled, alias: str) -> Iterable[str]:
         dialect = self.table.dialect

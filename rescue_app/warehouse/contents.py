@@ -1,42 +1,28 @@
 """Reading a table's contents within its budget."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate
-from typing import Any
 
 from rescue_app.core.content import columns
 from rescue_app.core.content.loads import HISTORY
-from rescue_app.core.content.profiles import added
-from rescue_app.core.content.survey import MOST_VALUES, Sampled, Survey, make_plan
-from rescue_app.core.escape import as_typed
-from rescue_app.core.facts.contents import (
-    ColumnProfile,
-    ContentProbe,
-    ContentReading,
-    Grain,
-    Key,
-    Plan,
-    Profile,
-    RowsSql,
-)
+from rescue_app.core.content.survey import Sampled, Survey, make_plan
+from rescue_app.core.facts.contents import ContentProbe, ContentReading, Grain, Key, Plan, RowsSql
 from rescue_app.runtime.errors import OverBudget
-from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.catalogue import Table, Unresolved, find_table
 from rescue_app.warehouse.content_clock import Hour, Timed, choose_clock, count_hours
-from rescue_app.warehouse.content_sql import MOST_GROUPS, ContentSql, Profiled
+from rescue_app.warehouse.content_profiles import Profiles
+from rescue_app.warehouse.content_sql import ContentSql, Profiled, in_parts
 from rescue_app.warehouse.dialects.base import Storage
-from rescue_app.warehouse.names import split_name
+from rescue_app.warehouse.names import split_name, unquote
 from rescue_app.warehouse.row_counts import not_deleted
 from rescue_app.warehouse.session import Session
 from rescue_app.warehouse.steps import Rows, Steps, in_step
 
-MOST_COLUMNS = 150
 # A table with times is read whole up to this share of its budget, and past that only its recent rows are.
 _WHOLE_SHARE = 0.25
-_FIRST_FIGURE = 4  # in a row of the profile
 # A table that needs longer than this must not hold the others up.
 _SHARED_STATEMENT_SECONDS = 1.0
 
@@ -60,6 +46,10 @@ def read_contents(session: Session, probes: Sequence[ContentProbe], now: datetim
 def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[ContentReading]:
     table = find_table(session, probe.table.table)
     sql, plan = ContentSql(table, _conditions(table, probe, now)), probe.plan
+    refused = probe.refused
+    protected: tuple[str, ...] = ()
+    is_outdated = plan is None or (plan.refused, plan.protected) != (refused, protected)
+    probe = replace(probe, refused=(*refused, *protected), survey=probe.survey or is_outdated)
     timed, hours = _known_clock(table, probe), None
     if timed is None and probe.survey:
         timed, hours = (yield from choose_clock(sql, probe, now)) or (None, None)
@@ -83,16 +73,15 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
     profiled = _profiled(table, probe, timed)
     if probe.survey or plan is None:
         survey = yield from _survey(session, sql, profiled, probe)
+        survey = replace(survey, refused=refused, protected=protected)
         plan = make_plan(survey, probe.rule, timed.clock if timed else None, plan, now)
     if timed:
         sql = replace(sql, clock=timed.column, recent=timed.since(since))
 
-    found = _Profiles(timed, since, now, session.redact)
+    found = Profiles(timed, since, now, session.redact)
     yield from found.read(sql, profiled, plan, _likely_unique(table, probe, plan) if whole else [])
-    if len(table.columns) > MOST_COLUMNS:
-        unread = f"{unread or ''} Only its first {MOST_COLUMNS} columns were read.".strip()
     return ContentReading(
-        plan=plan,
+        plan=_without(plan, found.too_varied, probe),
         rows_sql=shown,
         until=now,
         since=max(since, now - probe.table.lookback.span) if probe.table.lookback else since,
@@ -106,11 +95,22 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
     )
 
 
+def _without(plan: Plan, too_varied: Sequence[str], probe: ContentProbe) -> Plan:
+    """A column that turns out to have many values is no segment. That is a gap if it was declared one."""
+    declared = {name.lower() for name in probe.rule.by}
+    return replace(
+        plan,
+        segments=tuple(name for name in plan.segments if name not in too_varied),
+        uncounted=(*plan.uncounted, *(name for name in too_varied if name.lower() in declared)),
+    )
+
+
 def _known_clock(table: Table, probe: ContentProbe) -> Timed | None:
     """Until a history is learnt, the choice is open."""
-    if probe.plan and probe.plan.clock and (probe.since or not probe.survey):
+    clock = probe.plan.clock if probe.plan else None
+    if clock and unquote(clock.column or "") not in probe.refused and (probe.since or not probe.survey):
         with suppress(Unresolved):
-            return Timed.of(table, probe, probe.plan.clock)
+            return Timed.of(table, probe, clock)
     return None
 
 
@@ -153,11 +153,11 @@ def _profiled(table: Table, probe: ContentProbe, timed: Timed | None) -> list[Pr
         is_clock = timed is not None and table.dialect.quote(each.name) == timed.column.sql
         judged = columns.is_judged(each.name, probe.rule.ignore)
         # A load's stamp is the same in all of its rows, so only its NULLs tell anything.
-        if judged or each.name.lower() in declared:
+        if (judged or each.name.lower() in declared) and each.name not in probe.refused:
             found.append(
                 Profiled.of(each, judged=judged and not (is_clock or columns.is_load_mark(each.name)))
             )
-    return found[:MOST_COLUMNS]
+    return found
 
 
 def _survey(
@@ -167,84 +167,23 @@ def _survey(
     sampled = [
         each
         for each in profiled
-        if each.compared or columns.dates_a_snapshot(each.listed.name, each.listed.type)
+        if each.compared
+        or columns.dates_a_snapshot(each.listed.name, each.listed.type)
+        or (columns.is_binary(each.listed.type) and columns.is_id(each.listed.name))
     ]
-    (rows,) = yield [sql.survey(sampled)]
-    counted = {int(place): [int(each or 0) for each in rest] for place, *rest in rows}
+    parts, counted, total = in_parts(sampled), {}, 0
+    for part, rows in zip(parts, (yield [sql.survey(part) for part in parts]), strict=True):
+        found = {int(place): Sampled(*(int(each or 0) for each in rest)) for place, *rest in rows}
+        counted |= {each.listed.name: found.get(n, Sampled(0, 0, 0)) for n, each in enumerate(part)}
+        total = found[-1].filled if found else 0
+    readable = (each for each in table.columns if not each.ingestion_grain and each.name not in probe.refused)
     stamp = probe.table.column.strip('"').lower()
     return Survey(
         table=table.typed,
-        layout=tuple((each.name, each.type) for each in table.columns if not each.ingestion_grain),
-        rows=counted[-1][0],
-        sampled={each.listed.name: Sampled(*counted[index]) for index, each in enumerate(sampled)},
+        layout=tuple((each.name, each.type) for each in readable),
+        rows=total,
+        sampled=counted,
         primary_key=session.primary_key(table.columns[0]),
         key_is_enforced=table.dialect.enforces_keys,
         stamp=next((each.name for each in table.columns if each.name.lower() == stamp), None),
     )
-
-
-class _Profiles:
-    """Turns the warehouse's rows into profiles."""
-
-    def __init__(self, timed: Timed | None, since: datetime, now: datetime, redact: Redactor) -> None:
-        self._timed, self._since, self._now, self._redact = timed, since, now, redact
-        self._numbers: dict[object, int] = {}  # stand-ins for the values of stuck columns
-        self.hours: list[Profile] = []
-        self.rest = Profile(0, {})
-        self.whole_days = False
-
-    def read(
-        self, sql: ContentSql, profiled: Sequence[Profiled], plan: Plan, unique: Sequence[Key]
-    ) -> Steps[None]:
-        of_segments = [sql.segments(plan.segments)] if plan.segments else []
-        rows, *counted = yield [sql.profile(profiled, plan.keys, unique), *of_segments]
-        if any(row[_FIRST_FIGURE + plan.keys.index(key)] for row in rows[:1] for key in unique):
-            (rows,) = yield [sql.profile(profiled, plan.keys)]
-        segments = _segments(counted[0], plan, self._redact) if counted else {}
-        others = []
-        for label, first, last, count, *figures in _within_limit(rows):
-            cells = iter(figures)
-            repeats = {key.name: int(next(cells)) for key in plan.keys}
-            of_columns = {each.listed.name: self._column(each, int(count), cells) for each in profiled}
-            counts = int(count), of_columns, repeats, segments.get(label, {})
-            hour = self._timed.hour(first, last, self._now) if self._timed and label is not None else None
-            if hour and hour.last >= self._since:
-                self.hours.append(Profile(*counts, hour.first, hour.last, hour.bounds))
-                self.whole_days = hour.whole_day
-            else:
-                others.append(Profile(*counts))
-        self.rest = added(others) if others else self.rest
-
-    def _column(self, column: Profiled, rows: int, cells: Iterator[Any]) -> ColumnProfile:
-        filled, value = int(next(cells)), next(cells) if column.compared else None
-        only = None if value is None else self._numbers.setdefault(str(value), len(self._numbers))
-        sized, logs = (int(next(cells)), float(next(cells) or 0)) if column.scaled else (0, 0.0)
-        return ColumnProfile(rows - filled, only, sized, round(logs, 3))
-
-
-def _segments(rows: Rows, plan: Plan, redact: Redactor) -> dict[object, dict[str, dict[str, int]]]:
-    """By hour, column and value. A column with many values, or with personal ones, is dropped."""
-    values: dict[int, set[str]] = {}
-    for place, _, value, _ in rows if len(rows) < MOST_GROUPS else ():
-        values.setdefault(int(place), set()).add(str(value))
-    kept = {
-        place
-        for place, seen in values.items()
-        if len(seen) <= 2 * MOST_VALUES and not columns.values_look_personal(plan.segments[place], seen)
-    }
-    shown = {
-        value: " ".join(as_typed(redact.data(value)).split()) for place in kept for value in values[place]
-    }
-    found: dict[object, dict[str, dict[str, int]]] = {}
-    for place, label, value, count in rows:
-        if int(place) in kept:
-            counts = found.setdefault(label, {}).setdefault(plan.segments[int(place)], {})
-            name = shown[str(value)]
-            counts[name] = counts.get(name, 0) + int(count)
-    return found
-
-
-def _within_limit(rows: Rows) -> Rows:
-    if len(rows) >= MOST_GROUPS:
-        raise OverBudget(f"Its times fall in more than {MOST_GROUPS:,} different hours.")
-    return rows

@@ -92,7 +92,7 @@ def test_a_table_that_cannot_be_read_costs_the_others_nothing(project, postgres,
         patch.setattr(reading, "is_small", lambda *_: True)
         result = project.investigate()
     assert [result.check("content.usual", name)["status"] for name in copies] == ["PASS"] * len(copies)
-    assert "failed our query" in gaps(result)["contents"]
+    assert "fails our query on code" in gaps(result)["unreadable columns"]
     assert "one table at a time" in caplog.text
     assert "guest" not in caplog.text + json.dumps(result)
 
@@ -195,7 +195,7 @@ def test_a_database_error_that_quotes_a_value_is_not_repeated(project, postgres)
     postgres.run("CREATE VIEW cast_orders AS SELECT _fivetran_synced, email::int AS code FROM orders")
     project.table["name"] = "cast_orders"
     result = project.investigate()
-    assert "failed our query" in gaps(result)["contents"]
+    assert "fails our query on code" in gaps(result)["unreadable columns"]
     assert "guest" not in json.dumps(result)
 
 

@@ -45,6 +45,18 @@ def test_a_shrunk_table_fails_until_it_is_mended(project, rules):
     assert project.investigate().verdict == "Healthy"
 
 
+@pytest.mark.parametrize(
+    ("sizes", "causes"), [((30, 32, 29, 3), SHRUNK), ((30, 14, 35, 3), [])], ids=["lookup", "queue"]
+)
+def test_a_small_table_may_lose_most_of_its_rows_only_if_they_come_and_go(project, sizes, causes):
+    found = []
+    for rows in sizes:
+        fill(project, rows)
+        project.restart()
+        found.append(project.investigate().causes)
+    assert found == [[], [], [], causes]
+
+
 def test_a_large_table_is_counted_far_enough(project, postgres):
     project.use(postgres).table["volume"] = False
     postgres.run("INSERT INTO orders SELECT now() - interval '1 hour' FROM generate_series(2, 600000)")

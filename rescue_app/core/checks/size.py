@@ -18,7 +18,6 @@ INTACT = "table_intact"
 SHRUNK = "shrunk"
 REFILLING = "refilling"
 _EXPECTED = "exists and has kept its rows"
-_SMALLEST_JUDGED = 50  # a smaller table can lose most of its rows in an ordinary edit
 _NOT_QUERIED = (ColumnState.NO_COLUMN, ColumnState.AMBIGUOUS, ColumnState.UNREADABLE)
 
 
@@ -90,7 +89,10 @@ def _judge_size(table: Table, facts: ColumnFacts, *, may_shrink: bool) -> Findin
     size, known = facts.size, facts.known_size
     observed = size.shown if size else "not counted"
     reason = f"{table.name} has {observed}." if size else f"{table.name} exists. Its rows were not counted."
-    if may_shrink or known is None or known.size.rows < _SMALLEST_JUDGED:
+    if may_shrink or known is None:
+        return Finding(Status.PASS, _EXPECTED, observed, reason)
+    if known.swings:
+        reason += " It is small and its rows come and go, so it fails only if it is empty."
         return Finding(Status.PASS, _EXPECTED, observed, reason)
 
     fewest = size_memory.fewest_rows(known)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from rescue_app.core.facts.tables import MAX_COUNTED_ROWS, ColumnFacts, KnownSize, Size
 
 SHRINK_FACTOR = 4
+_SMALL, _SWING = 50, 2 / 3  # a table of fewer rows may be a queue, if it has fallen to this share before
 # A large table is counted in these steps, and the last one to finish in time stands.
 _STEPS = (1_000_000, 4_000_000, 16_000_000)
 _RECOUNT_AFTER = timedelta(hours=1)
@@ -39,9 +40,19 @@ def to_remember(facts: ColumnFacts, now: datetime, *, loading: bool) -> Size | N
     return size if size != known.size or known.fell_short_at or _is_old(known, now) else None
 
 
+def swings(known: KnownSize | None, size: Size) -> bool:
+    """Whether a table that goes from the known size to this one is small, with rows that come and go."""
+    if known is None or max(known.size.rows, size.rows) >= _SMALL:
+        return False
+    return known.swings or 0 < size.rows <= known.size.rows * _SWING
+
+
 def newer(known: KnownSize | None, chosen: KnownSize | None) -> KnownSize | None:
     """Return the newer size. One that a person accepted stands until the table passes with another."""
-    return chosen if chosen and (known is None or chosen.at >= known.at) else known
+    if chosen is None or (known and chosen.at < known.at):
+        return known
+    is_taken_back = known is not None and chosen.size.rows > known.size.rows
+    return replace(chosen, swings=swings(known, chosen.size) and not is_taken_back)
 
 
 def with_shortfall(known: KnownSize | None, failed_at: datetime | None) -> KnownSize | None:

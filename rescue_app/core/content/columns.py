@@ -1,11 +1,10 @@
 """What a column's name, type and values say about it."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from rescue_app.core.escape import can_be_shown
 from rescue_app.core.facts.contents import ColumnKind
 
 
@@ -14,13 +13,16 @@ def _any_of(words: str) -> frozenset[str]:
 
 
 _KINDS = {
-    ColumnKind.OPAQUE: r"json|array|\[\d*\]|struct|record|map|variant|object|union|blob|byte|binary|bit\b"
-    r"|geo|xml|vector|range|interval|point|polygon|hstore",
+    # Whole words where they are short, or an enum called appointment_status would be a point.
+    ColumnKind.OPAQUE: r"json|\[\d*\]|blob|binary|vector|[a-z\d]range$|^(array|struct|record|map|variant|file"
+    r"|object|union|byte[as]|(var)?bit|geom\w*|geography|xml|range|interval"
+    r"|(multi)?(point|polygon)|hstore)\b",
     ColumnKind.TIME: r"^(timestamp|date)",
     ColumnKind.NUMBER: r"^(u?(tiny|small|medium|big|huge)?int(eger|\d+)?|(big)?numeric|number|decimal|fixed"
     r"|real|float\d*|double)\b",
     ColumnKind.TEXT: r"char|text|string|clob|^$",
 }
+_BINARY = re.compile(r"(tiny|medium|long)?blob|byte[as]|(var)?binary(\(\d+\))?")
 _PERSONAL = _any_of(
     "email mail phone mobile tel telephone fax ssn sin nino passport licence license iban card pan cvv "
     "address street postcode postal zip zipcode ip lat latitude lon lng longitude birth birthday birthdate "
@@ -38,9 +40,15 @@ _THINGS = _any_of(
     "warehouse location station table job segment type"
 )
 _TRAITS = _any_of("type segment tier group class category role country region plan kind channel")
-_PERSONAL_VALUE = re.compile(r"@|\d{1,3}(\.\d{1,3}){3}|(\d[ ()+.-]*){9}")
+# A value of one of these is not a person, whatever it is called.
+_PLACES_AND_CLASSES = (_TRAITS - {"group"}) | _any_of(
+    "store shop branch depot warehouse station outlet market territory zone area district county province "
+    "state city town continent currency language locale department sector industry platform network method "
+    "mode brand product topic priority severity level environment status stage phase step outcome"
+)
+_SPELLINGS = _any_of("name label id key code no nr number iso")  # as in store_name and country_code
 _ID_WORDS = frozenset(("id", "key", "pk", "sk", "uuid", "guid", "no", "nr", "number", "code"))
-_STAGES = frozenset(("status", "stage", "phase", "step", "version", "outcome", "result"))
+_STAGES = _any_of("status state stage phase step version outcome result progress lifecycle")
 _LOAD_WORDS = _any_of(
     "load loaded sync synced ingest ingested ingestion extract extracted insert inserted emitted etl batch "
     "import imported built"
@@ -50,7 +58,6 @@ _LATER_WORDS = re.compile(
     r"track|carrier|ship|deliver|clos(ed|ing)|resol|complet|cancel|refund|paid|settle|approv|rating|review"
     r"|outcome|result|reason|finish|respon|assign|fulfil|duration"
 )
-_FULL_NAME = re.compile(r"[A-Z][a-z]+(,? [A-Z][a-z.'-]*)+")
 _VERSION_STARTS = re.compile(r"valid_from$|^_fivetran_start$")
 _TIME_WORDS = frozenset(("at", "on", "date", "day", "time", "timestamp", "datetime", "ts", "dt"))
 
@@ -66,12 +73,19 @@ def kind_of(column_type: str) -> ColumnKind:
     return next(found, ColumnKind.LABEL)
 
 
+def is_binary(column_type: str) -> bool:
+    return bool(_BINARY.fullmatch(column_type.lower()))
+
+
+def can_be_grouped(column_type: str) -> bool:
+    return kind_of(column_type) is not ColumnKind.OPAQUE or is_binary(column_type)
+
+
 def is_judged(name: str, ignore: Iterable[str] = ()) -> bool:
     """Whether content checks look at this column. Columns that a loader or dbt adds are skipped."""
     lower = name.lower()
     ignored = any(fnmatchcase(lower, pattern.lower()) for pattern in ignore)
-    # A name that cannot be shown could not be put in a finding or its SQL.
-    return not (ignored or lower.startswith(("_", "dbt_"))) and can_be_shown(name)
+    return not (ignored or lower.startswith(("_", "dbt_")))
 
 
 def looks_personal(name: str) -> bool:
@@ -81,7 +95,7 @@ def looks_personal(name: str) -> bool:
 
 
 def is_private(name: str) -> bool:
-    """Whether the column may hold personal data, so that only its NULLs are counted.
+    """Whether the size of the column's numbers may say something of a person, so that it is not kept.
 
     Ids and amounts are not private.
     """
@@ -90,11 +104,18 @@ def is_private(name: str) -> bool:
     return bool(words & _PERSONAL and not is_amount) or ("name" in words and not words & _THINGS)
 
 
-def values_look_personal(name: str, values: Collection[str]) -> bool:
-    """Only its column's name tells Old Mill the shop from a person."""
-    are_names = sum(bool(_FULL_NAME.fullmatch(each)) for each in values) * 2 > len(values)
-    is_of_things = bool(set(_words(name)) & (_THINGS | _TRAITS))
-    return any(map(_PERSONAL_VALUE.search, values)) or (are_names and not is_of_things)
+def _subject(name: str) -> str:
+    """What the column holds: a store in `home_store_name`, and a manager in `store_manager`."""
+    return next((word for word in reversed(_words(name)) if word not in _SPELLINGS), "")
+
+
+def names_places_or_classes(name: str) -> bool:
+    return _subject(name) in _PLACES_AND_CLASSES and _PERSONAL.isdisjoint(_words(name))
+
+
+def numbered_group(name: str) -> str | None:
+    """The kind of group that the column holds, such as a tenant, if it holds one."""
+    return _subject(name) if _subject(name) in _THINGS | _TRAITS and not looks_personal(name) else None
 
 
 def is_filled_later(name: str) -> bool:
@@ -125,7 +146,7 @@ def names_a_group(name: str) -> bool:
 
 def is_stage(name: str) -> bool:
     """Whether the column is a status, whose later values new rows have not reached yet."""
-    return _words(name)[-1] in _STAGES or name.lower() == "state"
+    return _subject(name) in _STAGES
 
 
 def is_load_mark(name: str) -> bool:
@@ -137,7 +158,7 @@ def is_load_mark(name: str) -> bool:
 
 def starts_version(name: str) -> bool:
     """Whether the column shows that its table keeps several versions of each row."""
-    return bool(_VERSION_STARTS.search(name.lower())) and can_be_shown(name)
+    return bool(_VERSION_STARTS.search(name.lower()))
 
 
 def holds_times(name: str, column_type: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 
-from rescue_app.core.content import profiles, restamps, rules
+from rescue_app.core.content import profiles, restamps, rules, stages
 from rescue_app.core.content.backfills import Later, lacks_rows, made_up
 from rescue_app.core.content.late_values import allowing_late_values
 from rescue_app.core.content.row_counts import Counts
@@ -49,8 +49,12 @@ def set_beside(
     reading: ContentReading, memory: ContentMemory, rule: ContentRule, progress: Progress
 ) -> ContentMemory:
     """Return the memory with this read as its facts. On a first read, the table's history is learnt here."""
+    early = dict(memory.facts.plan.early) if memory.facts else {}
     if is_new(memory):
         memory = _from_history(reading, memory)
+        days = profiles.grouped(reading.hours, Grain.DAY, memory.rhythm.day_starts)
+        early |= stages.early_values(list(days.values()))
+    reading = replace(reading, plan=replace(reading.plan, early=early))
     parts = [*reading.hours, *([reading.rest] if reading.rest and reading.rest.rows else [])]
     everything = replace(profiles.added(parts), first=None, last=None, bounds=None) if parts else None
     comparisons = [

@@ -121,17 +121,19 @@ def probe_for(
     zone = dict(own.candidates).get((facts.column or "").strip('"').lower(), own.timezone)
     has_time = facts.newest is not None
     since = _since(memory)
+    survey = learning_now or _needs_survey(table, facts, memory, rows or 0, now)
     return ContentProbe(
         table=replace(own, column=(facts.column or own.column) if has_time else "", timezone=zone),
         rule=table.content,
         plan=plan,
-        survey=learning_now or _needs_survey(table, facts, memory, rows or 0, now),
+        survey=survey,
         rows=rows,
         most_rows=MOST_ROWS_TO_LEARN if learning_now else memory.most_rows or MOST_ROWS,
         newest=times.nominal(facts.newest, own.timezone) if facts.newest else None,
         since=since,
         event=Clock(table.event.probe.column, table.event.probe.timezone) if table.event else None,
         repeated=frozenset(_repeated_keys(memory)),
+        refused=plan.refused if plan and not survey else (),
     )
 
 
@@ -147,7 +149,7 @@ def _needs_survey(table: Table, facts: ColumnFacts, memory: ContentMemory, rows:
     plan = memory.facts.plan
     has_grown = plan.surveyed_rows < _SAMPLE_IS_FULL and rows >= plan.surveyed_rows * _GROWTH
     is_old = plan.surveyed_at is None or abs(now - plan.surveyed_at) >= times.DAY
-    return has_grown or (is_old and loads.is_new(memory))
+    return has_grown or (is_old and (loads.is_new(memory) or bool(plan.refused)))
 
 
 def _since(memory: ContentMemory) -> datetime | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from rescue_app.core.checks.schema import lost_columns
-from rescue_app.core.content import loads, reading
+from rescue_app.core.content import loads, masks, reading
 from rescue_app.core.evidence import WAREHOUSE, Cost, Evidence, Mode, unavailable
 from rescue_app.core.facts.contents import ContentMemory, ContentReading, LastRead
 from rescue_app.core.facts.tables import ColumnFacts, KnownLayout
@@ -33,7 +33,8 @@ def with_read(situation: Situation, table: Table, memory: ContentMemory, read: E
         most_rows=min(budget * 2, reading.MOST_ROWS) if budget and cost.seconds < _QUICK_SECONDS else budget,
     )
     progress = reading.progress_of(situation, table, found.plan, memory.changed_at)
-    return loads.set_beside(found, memory, table.content, progress)
+    memory = loads.set_beside(found, memory, table.content, progress)
+    return masks.excused(memory, table, situation.record_of(table))
 
 
 def with_failure(

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from rescue_app.core.content import columns
 from rescue_app.core.content.row_counts import FEWEST_LOADS
+from rescue_app.core.content.stages import Stages
 from rescue_app.core.content.usual import FEWEST_ROWS, is_beyond_chance, scale_of, share_beyond_chance
 from rescue_app.core.facts.contents import Comparison, ContentFacts, Grain, Key, KeyBasis, Load, Plan, Usual
 
@@ -60,7 +61,8 @@ def faults(facts: ContentFacts) -> list[Fault]:
 
 
 def faults_in(plan: Plan, comparison: Comparison, load: Load) -> Iterator[Fault]:
-    trial = _Trial(plan, comparison.grain, comparison.usual, load)
+    is_newest = not comparison.loads or load is comparison.loads[-1]
+    trial = _Trial(plan, comparison.grain, comparison.usual, load, is_newest)
     yield from trial.repeats()
     if is_learnt(comparison.grain, comparison.usual):
         yield from (*trial.nulls(), *trial.segments(), *trial.stuck(), *trial.scales(), *trial.few_rows())
@@ -72,6 +74,7 @@ class _Trial:
     grain: Grain
     usual: Usual
     load: Load
+    is_newest: bool
 
     def repeats(self) -> Iterator[Fault]:
         rows = self.load.profile.rows
@@ -130,7 +133,8 @@ class _Trial:
                 is_due = is_beyond_chance(chance, rows) and known.least * rows >= _FEWEST_IN_SEGMENT
                 is_known = usual.loads >= FEWEST_LOADS or known.rows >= _LARGE_SEGMENT * usual.loads
                 is_absent = value not in values and (name, value) not in self.load.backfilled
-                if is_absent and is_due and is_known and rows >= FEWEST_ROWS:
+                is_missed = is_absent and is_due and is_known and rows >= FEWEST_ROWS
+                if is_missed and not self._stages(name).explain_absence(value):
                     missing = round(known.rows / usual.loads)
                     yield replace(self._fault(Break.SEGMENT, name, missing, 0, (share, share)), other=value)
 
@@ -144,6 +148,8 @@ class _Trial:
             is_varied = usual and not usual.stuck and self._knows(usual.varied, usual.rows)
             # An amount that has been almost all zeros, as snowfall is in spring, may be all zeros.
             if usual and not column.sized and 0 < usual.scaled < usual.varied:
+                continue
+            if name in self.usual.segments and self._stages(name).explain_one_value:
                 continue
             if is_varied and commonest <= _COMMONEST_AT_MOST and is_beyond_chance(commonest, filled):
                 yield self._fault(Break.STUCK, name, filled)
@@ -180,6 +186,9 @@ class _Trial:
         """Whether the load is finished, or far enough along that its shares will not change much."""
         usual = self.load.usual_rows
         return self.load.finished or bool(usual and self.load.profile.rows * 2 >= usual.expected)
+
+    def _stages(self, name: str) -> Stages:
+        return Stages(self.plan, name, self.usual.segments[name], self.load, self.is_newest)
 
     def _knows(self, loads: int, rows: int) -> bool:
         return loads >= _FEWEST[self.grain] and rows >= _FEWEST_USUAL_ROWS

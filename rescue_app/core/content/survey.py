@@ -9,7 +9,7 @@ from rescue_app.core.facts.contents import Clock, ColumnKind, Key, KeyBasis, Lay
 from rescue_app.core.spec import ContentRule
 
 MOST_VALUES = 50  # a column with more is no segment, and none of its values are kept
-_MOST_SEGMENTS, _MOST_KEYS = 4, 3
+_MOST_SEGMENTS, _MOST_KEYS = 16, 3
 _ROWS_FOR_EACH_VALUE = 5
 _NEARLY_UNIQUE = 0.98
 
@@ -30,6 +30,8 @@ class Survey:
     primary_key: tuple[str, ...] = ()
     key_is_enforced: bool = True
     stamp: str | None = None  # the column that freshness is read from
+    refused: tuple[str, ...] = ()  # as in a Plan. The layout has neither these nor the protected columns
+    protected: tuple[str, ...] = ()
 
 
 def make_plan(
@@ -39,31 +41,32 @@ def make_plan(
 
     An earlier key is kept, or it would stop being the key just when it has duplicates.
     """
-    spelt = {name.lower(): name for name, _ in survey.layout}
+    kinds, unread = dict(survey.layout), (*survey.refused, *survey.protected)
+    spelt = {name.lower(): name for name in (*unread, *kinds)}
     declared = [*(name for key in rule.keys for name in key), *rule.not_null, *rule.by]
     keys = [tuple(spelt.get(name.lower(), "") for name in key) for key in rule.keys]
     keys += [survey.primary_key] if survey.primary_key and not survey.key_is_enforced else []
     by = [spelt[name.lower()] for name in rule.by if name.lower() in spelt]
-    known = [Key(key, KeyBasis.DECLARED) for key in dict.fromkeys(keys) if all(key)][:_MOST_KEYS]
-    names = set(spelt.values())
+    present = [Key(key, KeyBasis.DECLARED) for key in dict.fromkeys(keys) if all(key)]
+    groupable = {name for name, kind in survey.layout if columns.can_be_grouped(kind)}
+    known = [key for key in present if groupable.issuperset(key.columns)][:_MOST_KEYS]
     kept = [
         key
         for key in (earlier.keys if earlier else ())
-        if key.basis is not KeyBasis.DECLARED and names.issuperset(key.columns)
+        if key.basis is not KeyBasis.DECLARED and groupable.issuperset(key.columns)
     ]
     segments = [*by, *(earlier.segments if earlier else ()), *_segments(survey)]
     segments = [
-        name
-        for name in dict.fromkeys(segments)
-        if name in names and columns.is_judged(name, rule.ignore) and not columns.looks_personal(name)
+        name for name in dict.fromkeys(segments) if name in kinds and columns.is_judged(name, rule.ignore)
     ]
+    most = max(_MOST_SEGMENTS, len(by))
     commonest = {
         name: round(each.commonest / each.filled, 3) for name, each in survey.sampled.items() if each.filled
     }
     return Plan(
         clock=clock,
         keys=tuple(known or kept or _learnt_key(survey, rule)),
-        segments=tuple(segments[: max(_MOST_SEGMENTS, len(by))]),
+        segments=tuple(segments[:most]),
         commonest={
             name: min(share, earlier.commonest.get(name, 1) if earlier else 1)
             for name, share in commonest.items()
@@ -71,6 +74,10 @@ def make_plan(
         surveyed_at=now,
         surveyed_rows=survey.rows,
         missing=tuple(dict.fromkeys(name for name in declared if name.lower() not in spelt)),
+        refused=survey.refused,
+        protected=survey.protected,
+        uncounted=tuple(segments[most:]),
+        unchecked_keys=tuple(key.name for key in present if key not in known),
     )
 
 
@@ -102,7 +109,7 @@ def _learnt_key(survey: Survey, rule: ContentRule) -> Iterator[Key]:
         if name not in left_out
         and (columns.is_judged(name, rule.ignore) or columns.starts_version(name))
         and not columns.is_load_mark(name)
-        and columns.kind_of(kind) is not ColumnKind.OPAQUE
+        and columns.can_be_grouped(kind)
     )
     if row:
         yield Key(row, KeyBasis.GUESSED, whole_row=True)
@@ -114,7 +121,7 @@ def _segments(survey: Survey) -> list[str]:
         name
         for name, each in survey.sampled.items()
         if 1 < each.values <= min(MOST_VALUES, each.filled / _ROWS_FOR_EACH_VALUE)
-        and not columns.is_stage(name)
+        and columns.kind_of(kinds[name]) is not ColumnKind.OPAQUE
         and not columns.holds_times(name, kinds[name])
         and not kinds[name].lower().startswith(("bool", "real", "float", "double"))
     ]

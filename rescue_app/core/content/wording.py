@@ -1,14 +1,17 @@
 """A fault in words, and the SQL that shows its rows. Only a Detail ever holds a column's value."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rescue_app.core import format
 from rescue_app.core.checks.model import Detail
+from rescue_app.core.content.privacy import is_hidden
 from rescue_app.core.content.rules import Break, Fault
+from rescue_app.core.escape import UNPRINTABLE, visible
 from rescue_app.core.facts.contents import WHOLE_ROW, ContentFacts, Grain
 
 _SHOWN_ROWS = 100
+_HIDDEN = "The value is not kept, because it may name a person."
 
 
 def described(table: str, facts: ContentFacts, faults: Sequence[Fault]) -> tuple[str, Detail]:
@@ -22,22 +25,49 @@ def described(table: str, facts: ContentFacts, faults: Sequence[Fault]) -> tuple
         Break.NULLS: f"{column} is NULL in {count} ({share}) of {where}.",
         Break.RENAMED: f"{column} seems to have been renamed to {first.other}: it is NULL in "
         f"{count} ({share}) of {where}, and that new column is filled.",
-        Break.SEGMENT: f"One value of {column} is missing from {where}, while other rows arrived. "
+        Break.SEGMENT: f"{_one_value(column)} is missing from {where}, while other rows arrived. "
         f"About {count} would be usual.",
         Break.STUCK: f"{column} has the same value in all {count} of {where}.",
         Break.FEW_ROWS: f"{where[0].upper()}{where[1:]} brought only {format.count(total, 'row')}.",
     }
     if first.what is Break.SCALE:
         sentences[first.what] = f"{column} is {_factor(first)} in {count} of {where}."
-    reason = text = f"{sentences[first.what]} {usual}"
+    reason = text = visible(f"{sentences[first.what]} {usual}")
     segment = first.other if first.what is Break.SEGMENT else None
-    if segment is not None:
-        text = reason.replace(f"One value of {column}", f"{column} = {segment}", 1)
+    if segment is not None and is_hidden(segment):
+        listed = (
+            "lists it first, with 0 loaded" if first.load.profile.bounds else "lists the values that are left"
+        )
+        text += f" {_HIDDEN} The query {listed}."
+    elif segment is not None:
+        text = _naming(reason, column, segment)
     elif first.what is Break.SCALE:
         low, high = first.usual
         text += f" Its typical size is {first.seen:,.4g}, where {low:,.4g} to {high:,.4g} is usual."
     since = first.load.profile.first
-    return reason, Detail(text, column or None, segment, since, rows, usual, _sql(facts, faults))
+    sql = _if_printable(_sql(facts, faults))
+    return reason, Detail(text, visible(column) or None, segment, since, rows, usual, sql)
+
+
+def with_values(summary: str, details: Iterable[Detail]) -> str:
+    """For a page: name the value in a summary that says only that one is missing, unless it is hidden."""
+    first = {each.column: each.segment for each in reversed(list(details)) if each.segment is not None}
+    for column, value in first.items():
+        summary = summary if is_hidden(value) else _naming(summary, column or "", value)
+    return summary
+
+
+def _one_value(column: str) -> str:
+    return f"One value of {visible(column)}"
+
+
+def _naming(text: str, column: str, value: str) -> str:
+    return text.replace(f"{_one_value(column)} ", f"{visible(column)} = {value} ", 1)
+
+
+def _if_printable(sql: str) -> str | None:
+    """A column's name could otherwise carry a control code to the terminal that the query is pasted in."""
+    return None if UNPRINTABLE.search(sql) else sql
 
 
 def of_declared(table: str, facts: ContentFacts, what: Break, column: str, rows: int) -> Detail:
@@ -58,7 +88,8 @@ def of_declared(table: str, facts: ContentFacts, what: Break, column: str, rows:
     sql = (
         _repeats_sql(facts, column) if is_key else _select(facts, "*", [f"{_quoted(facts, column)} IS NULL"])
     )
-    return Detail(text, column, since=since, rows=rows, usual=usual, sql=sql if is_key else _limited(sql))
+    offered = _if_printable(sql if is_key else _limited(sql))
+    return Detail(visible(text), visible(column), since=since, rows=rows, usual=usual, sql=offered)
 
 
 def with_total(detail: Detail, whole: Fault) -> Detail:

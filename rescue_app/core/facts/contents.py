@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from rescue_app.core.json_fields import OMIT_IF_EMPTY
 from rescue_app.core.spec import ColumnProbe, ContentRule
 
 Layout = tuple[tuple[str, str], ...]  # each column's name and type
@@ -89,6 +90,13 @@ class Plan:
     surveyed_at: datetime | None = None
     surveyed_rows: int = 0
     missing: tuple[str, ...] = ()  # declared columns that the table lacks
+    # The columns that are not read: because a query on them fails, and because a policy masks or bars them.
+    refused: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
+    protected: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
+    uncounted: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)  # segments beyond the limits
+    unchecked_keys: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)  # though they are declared
+    # By segment column, the values that rows start with and later leave.
+    early: Mapping[str, tuple[str, ...]] = field(default_factory=dict, metadata=OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)
@@ -103,6 +111,7 @@ class ContentProbe:
     since: datetime | None = None  # rows from here on are grouped by hour. None: as far back as is learnt
     event: Clock | None = None
     repeated: frozenset[str] = frozenset()  # the keys that are known to have repeats
+    refused: tuple[str, ...] = ()  # the columns to leave out, because a query on them fails
 
 
 @dataclass(frozen=True)
@@ -129,6 +138,7 @@ class ContentReading:
     times: tuple[str, ...] = ()  # the columns that hold times
     unread: str | None = None  # what the budget left out
     sql: tuple[str, ...] = ()
+    key_id: str = ""  # of the key that its values are hidden under. Empty: they are not hidden yet
     kind: Literal["content_reading"] = "content_reading"
 
 
@@ -209,6 +219,8 @@ class ContentFacts:
     unread: str | None = None
     outdated: str | None = None  # why it was not read again, although the table has changed
     sql: tuple[str, ...] = ()
+    # The columns that break a declared rule in every row, although dbt's own test passes.
+    masked: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
     kind: Literal["contents"] = "contents"
 
 
@@ -261,4 +273,6 @@ class ContentMemory:
     accepted_drop: tuple[datetime, float] | None = None  # until when a load may be this small a share
     most_rows: int | None = None  # a lower budget, after a read that took too long
     chosen_at: datetime | None = None  # of the person's choice that it descends from
+    # For the digests of hidden values. It is kept with them, and is in no investigation or export.
+    digest_key: str = field(default="", repr=False)
     kind: Literal["content_memory"] = "content_memory"

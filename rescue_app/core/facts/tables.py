@@ -41,6 +41,7 @@ class KnownSize:
     size: Size
     at: datetime
     fell_short_at: datetime | None = None  # when it was first seen to have lost its rows since
+    swings: bool = False  # it is small, and has lost many of its rows before without being at fault
 
 
 @dataclass(frozen=True)

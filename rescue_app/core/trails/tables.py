@@ -28,6 +28,7 @@ class TableTrail:
     nulls: Mapping[str, Counts] = field(default_factory=dict)  # by column
     segments: Mapping[str, Mapping[str, Counts]] = field(default_factory=dict)  # by column, then by value
     hours: tuple[tuple[datetime, int], ...] = ()  # when each starts, and its rows
+    key_id: str = ""  # of the key that its hidden values are under
 
     def then(self, later: "TableTrail") -> "TableTrail":
         """The later read replaces all that it reached. Columns that it lacks are forgotten."""
@@ -41,7 +42,8 @@ class TableTrail:
             return (*(before[n] if before else blank for n in kept), *(after or (0,) * len(later.days)))
 
         def values(column: str) -> Mapping[str, Counts]:
-            before, after = self.segments.get(column, {}), later.segments.get(column, {})
+            before = self.segments.get(column, {}) if self.key_id == later.key_id else {}
+            after = later.segments.get(column, {})
             return _largest(
                 {
                     value: joined(before.get(value), after.get(value), counted=bool(before))
@@ -61,6 +63,7 @@ class TableTrail:
             {name: joined(self.nulls.get(name), each) for name, each in later.nulls.items()},
             {column: values(column) for column in later.segments},
             _recent([*hours, *later.hours]),
+            later.key_id,
         )
 
 
@@ -98,6 +101,7 @@ def trail_of(reading: ContentReading, day_starts: int, read_at: datetime) -> Tab
         },
         {column: found for column in plan.segments if (found := _values(column, parts))},
         _recent((at, sum(each.rows for each in hour)) for at, hour in hours.items() if at >= reading.since),
+        reading.key_id,
     )
 
 

@@ -1,6 +1,7 @@
 """Reading the contents of the tables that have changed, in the time that their freshness has left over."""
 
 import math
+import secrets
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,9 +11,9 @@ from rescue_app.core.checks.contents import CONTENT, content_facts, contents_key
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.lag import BEHIND
 from rescue_app.core.checks.model import ChecksByNode
-from rescue_app.core.content import learning, reading, remembering
+from rescue_app.core.content import learning, privacy, reading, remembering
 from rescue_app.core.evidence import WAREHOUSE, Evidence, Mode, Obstacle
-from rescue_app.core.facts.contents import ContentMemory, ContentProbe
+from rescue_app.core.facts.contents import ContentMemory, ContentProbe, ContentReading
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
@@ -32,6 +33,7 @@ from rescue_app.services.investigate.fetching import Attempt, Gathering
 from rescue_app.services.investigate.lanes import Request
 from rescue_app.services.investigate.sharing import Shared
 from rescue_app.services.investigate.sources import Sources
+from rescue_app.warehouse.refused_columns import readable_contents
 
 _ONLY_LATE = (STALE, BEHIND)
 _LEARNING_TIME = timedelta(minutes=5)
@@ -115,7 +117,7 @@ class ContentReader:
         for table in situation.scope.tables:
             if table.content and (facts := situation.table_facts(table)):
                 memory = found.memories[table.key] = self._with_layout(
-                    situation, table, known.of(table), found
+                    situation, table, _keyed(known.of(table)), found
                 )
                 if not reading.is_readable(table, facts):
                     continue
@@ -147,7 +149,7 @@ class ContentReader:
         for table in situation.scope.tables:
             facts = situation.table_facts(table)
             if table.content and facts and reading.is_readable(table, facts):
-                due += _if_due(table, facts, known.of(table), situation.now, shared)
+                due += _if_due(table, facts, _keyed(known.of(table)), situation.now, shared)
         due.sort(key=lambda each: each.turn)
         gathering.start([self._request(each, ends) for each in due if each.is_small])
 
@@ -159,17 +161,18 @@ class ContentReader:
         attempt: Attempt | None,
         probe: ContentProbe | None,
     ) -> None:
-        memory = found.memories[table.key]
+        memory, read = found.memories[table.key], None
         try:
-            memory, evidence = _outcome(situation, table, memory, attempt, probe)
+            read = _hidden(attempt.evidence, memory) if attempt else None
+            memory, evidence = _outcome(situation, table, memory, read, attempt, probe)
         except Exception as error:  # which must not cost the table's other checks their answer
             self.report(error)
             why = "Comparing them failed inside Pipeline Rescue. See its log."
             memory = remembering.with_failure(memory, situation.now, why, rows_too_many=None)
             memory, evidence = remembering.unread(situation, table, memory)
         found.memories[table.key], found.evidence[contents_key(table)] = memory, evidence
-        if attempt and attempt.evidence:
-            found.readings[table.key] = attempt.evidence
+        if read:
+            found.readings[table.key] = read
 
     def _with_layout(
         self, situation: Situation, table: Table, memory: ContentMemory, found: Contents
@@ -193,7 +196,7 @@ class ContentReader:
             try:
                 if not had:
                     raise deadline.missed_by(lane.label)
-                return warehouse.contents([each.probe for each in reads], deadline)
+                return readable_contents(warehouse, [each.probe for each in reads], deadline)
             except (OverBudget, NameNotFound, SourceBusy):
                 raise
             except SourceError as error:
@@ -216,6 +219,17 @@ class ContentReader:
         )
 
 
+def _keyed(memory: ContentMemory) -> ContentMemory:
+    return memory if memory.digest_key else privacy.with_key(memory, secrets.token_hex(16))
+
+
+def _hidden(read: Evidence | None, memory: ContentMemory) -> Evidence | None:
+    """Every read passes through here before it is compared, charted or stored."""
+    if read and isinstance(read.facts, ContentReading):
+        return replace(read, facts=privacy.hide_in_reading(read.facts, memory.digest_key))
+    return None
+
+
 def _if_due(
     table: Table, facts: ColumnFacts, memory: ContentMemory, now: datetime, shared: Shared
 ) -> list[_Due]:
@@ -227,10 +241,11 @@ def _outcome(
     situation: Situation,
     table: Table,
     memory: ContentMemory,
+    read: Evidence | None,
     attempt: Attempt | None,
     probe: ContentProbe | None,
 ) -> tuple[ContentMemory, Evidence]:
-    if attempt and (read := attempt.evidence):
+    if read:
         memory = remembering.with_read(situation, table, memory, read)
         return memory, Evidence(
             WAREHOUSE, Mode.LIVE, read.observed_at, memory.facts, cost=read.cost, took=read.took

@@ -55,9 +55,10 @@ class SizeMemory:
         at = situation.evidence[self.request.key].observed_at
         size = size_memory.to_remember(facts, situation.now, loading=is_loading(situation, self.table))
         if size and check.passed and (not facts.had_rows or not any(each.blocks for each in checks)):
-            yield size_key, _record(size, at)
+            yield size_key, _record(size, at, swings=size_memory.swings(known, size))
         elif known and replace(known, fell_short_at=None) != _known(cache.get(size_key)):
-            yield size_key, _record(known.size, known.at)  # a person's choice, for all who read this table
+            # A person's choice, for all who read this table.
+            yield size_key, _record(known.size, known.at, swings=known.swings)
         if check.failed and known and not known.fell_short_at:
             yield shortfall_key, _record(facts.size, at)
 
@@ -70,11 +71,12 @@ def with_count(evidence: Evidence, counted: Evidence | None) -> Evidence:
     return evidence
 
 
-def _record(size: Size | None, at: datetime | None) -> Evidence:
-    return Evidence(WAREHOUSE, Mode.LIVE, at, ColumnFacts(ColumnState.READ, size=size))
+def _record(size: Size | None, at: datetime | None, *, swings: bool = False) -> Evidence:
+    known = KnownSize(size, at, swings=True) if size and at and swings else None
+    return Evidence(WAREHOUSE, Mode.LIVE, at, ColumnFacts(ColumnState.READ, size=size, known_size=known))
 
 
 def _known(record: Evidence | None) -> KnownSize | None:
     if record and record.observed_at and isinstance(record.facts, ColumnFacts) and record.facts.size:
-        return KnownSize(record.facts.size, record.observed_at)
+        return record.facts.known_size or KnownSize(record.facts.size, record.observed_at)
     return None

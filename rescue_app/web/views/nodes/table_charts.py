@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from rescue_app.core import format
+from rescue_app.core.content.privacy import is_hidden
 from rescue_app.core.content.rules import Break
 from rescue_app.core.facts.contents import WHOLE_ROW, Grain
 from rescue_app.core.trails.tables import KEPT_HOURS
@@ -96,7 +97,14 @@ class TableCharts:
             ranked = sorted(values, key=lambda value: (column, value) not in missing)
             shown = ranked if column == self.column else ranked[:_SHOWN_VALUES]
             plots = [
-                self._plot(v, ROWS, self.history.segment(column, v), self._frame, steps=1) for v in shown
+                self._plot(
+                    f"Hidden value {v}" if is_hidden(v) else v,
+                    ROWS,
+                    self.history.segment(column, v),
+                    self._frame,
+                    steps=1,
+                )
+                for v in shown
             ]
             found.append(Segment(column, plots, len(ranked) - len(shown)))
         return found

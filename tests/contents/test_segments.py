@@ -1,0 +1,137 @@
+"""Every segment is judged, and only values that name nobody are kept. The right answers are model-labelled."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from rescue_app.core.content import privacy
+from rescue_app.services.replay.export import replay
+from tests.contents.test_catching import deciding, gaps
+from tests.support.orders import COLUMNS, Orders
+
+COURIERS = ("Zoë Brandt", "Sean O''Neill", "Ian McKay", "josé", "Ann Lee")
+TRACES = ("Brandt", "Neill", "McKay", "josé", "jos\\u00e9", "Ann Lee")
+
+
+class Labelled(Orders):
+    """Orders with one more column, whose values take turns."""
+
+    def __init__(self, project, column, values):
+        self.column, self.values = column, values
+        super().__init__(project, columns=COLUMNS | {column: "text"})
+
+    def next_rows(self, count=None):
+        rows = super().next_rows(count)
+        return [row | {self.column: self.values[row["id"] % len(self.values)]} for row in rows]
+
+    def without(self, value):
+        return lambda rows: [row for row in rows if row[self.column] != value]
+
+    def age(self, **later):
+        for value, successor in later.items():
+            change = f"SET {self.column} = {successor} WHERE {self.column} = '{value}'"
+            self.database.run(f"UPDATE orders {change}")
+
+
+def stored(project):
+    project.close()
+    with closing(sqlite3.connect(project.folder / "rescue.db")) as store:
+        return "\n".join(store.iterdump())
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("store", "Old Mill"),
+        ("HomeStoreName", "St John's"),
+        ("customer_country_code", "GB"),
+        ("order_status", "in transit"),
+        ("tenant_id", "17"),
+        ("tenant", "tenant_17"),
+        ("fulfilment", "pending"),
+    ],
+)
+def test_these_name_nobody(column, value):
+    assert privacy.label_of(column, value, "key") == value
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("courier", "ann"),
+        ("store_manager", "Old Mill"),
+        ("tenant", "Ann Lee"),
+        ("team_name", "Lee"),
+        ("customer_id", "17"),
+        ("channel", "ann@example.com"),
+        ("region", "+44 20 7946 0000"),
+        ("diagnosis_category", "C"),
+        ("担当者", "佐藤"),
+    ],
+)
+def test_these_are_hidden_under_the_key(column, value):
+    labels = {privacy.label_of(column, value, key) for key in ("one", "other")}
+    assert [privacy.is_hidden(each) for each in labels] == [True, True]
+
+
+def test_a_missing_person_is_found_but_named_only_by_the_offered_sql(project):
+    orders = Labelled(project, "courier", COURIERS)
+    assert project.investigate().verdict == "Healthy"
+    project.restart()
+    assert orders.load().verdict == "Healthy"
+    project.restart()
+    result = orders.load(orders.without("Ian McKay"))
+    assert deciding(result) == ["segment_missing"]
+    assert orders.database.run(result["causes"][0]["details"][0]["sql"])[0][:2] == ("Ian McKay", 0)
+
+    get, export = project.client.get, project.folder / "export.json"
+    export.write_text(get(f"/api/investigations/{result['id']}/export").text)
+    assert [cause.id for cause in replay(export).answer.causes] == ["segment_missing"]
+    project.app.store.writer.settle("trails of orders", 10)
+    pages = [get(page).text for page in ("/", f"/investigations/{result['id']}", "/nodes?id=table:orders")]
+    assert "Hidden value #" in pages[-1]
+    shown, kept = "".join([json.dumps(result), export.read_text(), *pages]), stored(project)
+    assert [each for each in TRACES if each in shown + kept] == []
+    assert kept.partition('"digest_key":"')[2][:32] not in shown
+
+
+@pytest.mark.parametrize("column", ["status", "customer_name", "gender", "tenant"])
+def test_a_column_is_judged_whatever_its_name_suggests(project, column):
+    orders = Labelled(project, column, ("north", "south", "east"))
+    assert deciding(orders.load(orders.without("east"))) == ["segment_missing"]
+
+
+@pytest.mark.parametrize("renamed", ["PAID", "settled"])
+def test_a_renamed_status_fails_until_it_is_mended(project, renamed):
+    orders = Labelled(project, "status", ("paid", "paid", "shipped", "pending", "refunded"))
+    assert project.investigate().verdict == "Healthy"
+    result = orders.load(lambda rows: [r | {"status": r["status"].replace("paid", renamed)} for r in rows])
+    assert result["causes"][0]["details"][0]["segment"] == "paid"
+    assert deciding(orders.load()) == ["segment_missing"]
+    orders.age(**{renamed: "'paid'"})
+    assert project.investigate().verdict == "Healthy"
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "aged_at_first"),
+    [("status", ("open",), True), ("fulfilment", ("pending",), True), ("state", ("N", "K"), False)],
+)
+def test_a_status_that_matures_is_no_fault(project, column, first, aged_at_first):
+    orders = Labelled(project, column, ("shipped", "shipped", "shipped", "returned"))
+    last = dict.fromkeys(first, "CASE WHEN id % 4 = 3 THEN 'returned' ELSE 'shipped' END")
+    orders.values = first
+    causes = deciding(project.investigate()) if aged_at_first else []
+    for _ in range(3):
+        causes += deciding(orders.load())
+        orders.age(**last)
+        causes += deciding(project.investigate())
+    assert causes == []
+
+
+def test_segments_beyond_the_limit_are_a_gap(project):
+    extra = {f"kind{number}": "text" for number in range(17)}
+    orders = Orders(project, columns=COLUMNS | extra)
+    orders.database.run(f"UPDATE orders SET {', '.join(f'{name} = id % 3' for name in extra)}")
+    assert "kind15 and kind16" in gaps(project.investigate())["segments"]
