@@ -201,7 +201,7 @@ def test_declared_rules_need_no_history(project):
         "customer_id is NULL in 1 row of orders, since 2026-03-02 02:00 UTC. It is declared to be never NULL.",
     ]
     assert "no column nope" in gaps(result)["declared columns"]
-    assert "email looks personal" in gaps(result)["segments"]
+    assert "segments" not in gaps(result)
 
 
 def test_a_key_that_the_warehouse_lists_and_does_not_enforce_is_declared(project, snowflake):
