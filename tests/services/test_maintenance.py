@@ -141,7 +141,7 @@ def test_a_window_takes_a_title_or_a_name_for_its_target(project):
     project.settings["pipelines"]["billing"]["title"] = "Card payments"
     project.pipeline["dashboards"] = ["Cash"]
     project.settings["maintenance"] = [{"targets": "card payments", "cron": "0 22 * * 6", "duration": "1h", "why": "Weekly"}]  # fmt: skip
-    assert plan(project, targets=["Card payments", "Cash"]).status_code < 300
+    assert plan(project, targets=["Card\N{NO-BREAK SPACE}payments", "Cash"]).status_code < 300
     windows = project.client.get("/api/maintenance").json["windows"]
     assert sorted(each["targets"] for each in windows) == [["billing"], ["billing", "dashboard:Cash"]]  # fmt: skip
     assert "Did you mean billing?" in plan(project, targets=["Card payment"]).json["error"]
