@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from rescue_app.core.audit import Entry
 from rescue_app.core.incidents import changes, responses
-from rescue_app.core.incidents.ledger import Ledger, Place
+from rescue_app.core.incidents.ledger import Ledger
 from rescue_app.core.incidents.model import Change, Event, Incident, IncidentRules
 from rescue_app.core.incidents.signals import Findings
-from rescue_app.core.incidents.tracking import Track
+from rescue_app.core.incidents.tracking import Place, Track
 from rescue_app.core.standing import Outcome
 from rescue_app.store import audit, outbox, tables, tracks
 from rescue_app.store.database import Database, decode, encode
@@ -47,9 +47,9 @@ class IncidentStore:
         for incident_id in {t.incident_id for (name, _), t in before.items() if name == outcome.target}:
             if incident_id and turned:
                 _add_events(connection, incident_id, changes.verdict_turned(outcome))
-        before |= tracks.alike(connection, {each.group.likeness for each in signals}, other_than=names)
+        before |= tracks.alike(connection, {each.likeness for each in signals}, other_than=names)
         ledger = _ledger(
-            connection, before, {key for s in signals for key in (s.own_key, s.shared_key)}, rules
+            connection, before, {key for s in signals for key in (s.own_key, *s.shared_keys)}, rules
         )
         ledger.follow(found, now)
         _save(connection, before, ledger)
@@ -167,6 +167,7 @@ def _save(connection: Connection, before: dict[Place, Track], ledger: Ledger) ->
     for name, change in ledger.changes.items():
         if change.incident.merged_into and (into := _surviving(connection, name)):
             connection.execute(_events.update().filter_by(incident_id=name).values(incident_id=into.id))
+            tracks.hand_over(connection, name, into.id)
 
 
 def _write_response(

@@ -1,18 +1,19 @@
 """Stores the tracks of nodes that are failing or recently failed, within the incidents' transactions."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, func, select
 
-from rescue_app.core.incidents.ledger import Place
-from rescue_app.core.incidents.tracking import Track
+from rescue_app.core.incidents.company import MOST_ALIKE
+from rescue_app.core.incidents.tracking import Place, Track
 from rescue_app.store import tables
 from rescue_app.store.database import decode, encode
 
 _tracks = tables.tracks
-_MOST_ALIKE = 12  # more than any group needs, so that an outage over thousands costs no more
+_ENOUGH_PIPELINES = 3
 # Built once, as every investigation that is saved asks the first.
 _IN_PIPELINES = _tracks.c.pipeline.in_(bindparam("pipelines"))
 _ANY_OF, _ALL_OF = select(_tracks.c.area).where(_IN_PIPELINES).limit(1), select(_tracks).where(_IN_PIPELINES)
@@ -20,7 +21,7 @@ _ALIKE = (
     select(_tracks)
     .where(_tracks.c.likeness == bindparam("likeness"), ~_IN_PIPELINES)
     .order_by(_tracks.c.began_at.desc(), _tracks.c.incident_id.is_(None))
-    .limit(_MOST_ALIKE)
+    .limit(MOST_ALIKE)
 )
 _DELETE = _tracks.delete().where(
     _tracks.c.pipeline == bindparam("name"), _tracks.c.area == bindparam("place")
@@ -42,7 +43,16 @@ def of_pipelines(connection: Connection, names: Collection[str]) -> dict[Place, 
 def alike(connection: Connection, likenesses: Collection[str], other_than: list[str]) -> dict[Place, Track]:
     found: dict[Place, Track] = {}
     for likeness in likenesses:
-        found |= _decoded(connection.execute(_ALIKE, {"likeness": likeness, "pipelines": other_than}))
+        # A pipeline with many tables must not hide the others.
+        loaded: set[str] = set()
+        while len(loaded) < _ENOUGH_PIPELINES:
+            rows = connection.execute(
+                _ALIKE, {"likeness": likeness, "pipelines": [*other_than, *loaded]}
+            ).all()
+            found |= _decoded(rows)
+            loaded |= {row.pipeline for row in rows}
+            if len(rows) < MOST_ALIKE:
+                break
     return found
 
 
@@ -67,5 +77,14 @@ def replace(connection: Connection, before: Mapping[Place, Track], after: Mappin
         connection.execute(_tracks.insert(), rows)
 
 
+def hand_over(connection: Connection, incident_id: str, into: str) -> None:
+    """Move all the tracks of a merged incident, without reading them."""
+    connection.execute(_tracks.update().filter_by(incident_id=incident_id).values(incident_id=into))
+
+
 def _decoded(rows: Iterable[Row[Any]]) -> dict[Place, Track]:
-    return {(row.pipeline, row.area): decode(Track, row.value) for row in rows}
+    """The column names a track's incident, because `hand_over` does not rewrite the value."""
+    return {
+        (row.pipeline, row.area): dataclasses.replace(decode(Track, row.value), incident_id=row.incident_id)
+        for row in rows
+    }

@@ -170,18 +170,19 @@ def test_a_small_spread_is_told_by_an_early_reminder():
     assert changes.reminded(history.unresolved[0], RULES, history.now + timedelta(hours=1)).notices
 
 
-@pytest.mark.parametrize(("cause", "looks"), [("paused", 2), ("sync_failed", 4)])
-def test_what_an_outage_leaves_behind_is_announced(cause, looks):
+def test_a_node_that_fails_in_another_way_after_an_outage_gets_its_own_incident():
     history = quieten(History().sweep(outage(*"abc"), times=2), "acknowledged")
-    history.see("b").see("c")
-    left = fault("a", cause, group=ALIKE if cause == "sync_failed" else None)
-    assert history.sweep({"a": left}, "bc", times=looks - 1).kinds == ["opened"]
-    (own,) = history.sweep({"a": left}, "bc").unresolved
-    assert (own.resource, own.state, Counter(history.kinds)["opened"]) == (
-        "connection a",
-        IncidentState.OPEN,
-        2,
-    )
+    assert history.sweep({"a": fault("a", "paused")}, "bc").kinds == ["opened"]
+    (own,) = history.sweep({"a": fault("a", "paused")}, "bc").unresolved
+    assert (own.resource, own.state) == ("connection a", IncidentState.OPEN)
+
+
+def test_the_last_of_an_outage_stays_in_it_and_is_announced_once_when_it_is_left_behind():
+    history = quieten(History().sweep(outage(*"abc"), times=2), "acknowledged")
+    assert history.sweep(outage("a"), "bc", times=4).kinds == ["opened"]
+    assert history.sweep(outage("a"), "bc").unresolved[0].news.endswith("Still failing: a.")
+    quieten(history, "acknowledged").sweep(outage("a"), "bc", times=20)
+    assert (len(history.listed), history.kinds) == (1, ["opened", "update"])
 
 
 def test_a_node_that_turns_out_to_be_a_symptom_is_merged_into_its_root():

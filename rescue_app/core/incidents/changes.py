@@ -1,6 +1,6 @@
 """The changes that Pipeline Rescue makes to an incident: announcing, reminding, merging and resolving it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -64,9 +64,14 @@ def left(
     """Record that some nodes have left an incident that others are still in."""
     targets = {each.target: each.why for each in gone}
     what = f"No longer in this incident: {format.listed([name_of(each) for each in targets])}"
-    failing = tuple(name for name in incident.failing if name not in targets)
-    return Change(
-        replace(incident, failing=failing), (Event(now, SYSTEM, what, gone[0].why, investigation_id),)
+    return Change(without(incident, targets), (Event(now, SYSTEM, what, gone[0].why, investigation_id),))
+
+
+def without(incident: Incident, targets: Collection[str]) -> Incident:
+    return replace(
+        incident,
+        failing=tuple(name for name in incident.failing if name not in targets),
+        waiting=tuple(name for name in incident.waiting if name not in targets),
     )
 
 
@@ -79,6 +84,7 @@ def resolved(incident: Incident, why: str, now: datetime, investigation_id: str 
         remind_at=None,
         snoozed_until=None,
         failing=(),
+        waiting=(),
         ending=why,
     )
     event = Event(now, SYSTEM, "Resolved", why, investigation_id)
@@ -97,8 +103,14 @@ def merged(incident: Incident, into: str, why: str, now: datetime) -> Change:
 
 
 def absorbed(incident: Incident, other: Incident, why: str, now: datetime) -> Change:
-    """Record that `other` was merged into this incident, which takes over its timeline and notes."""
-    whole = replace(incident, began_at=min(incident.began_at, other.began_at))
+    """Record that `other` was merged into this incident, which takes over its timeline, notes and nodes."""
+    whole = replace(
+        incident,
+        began_at=min(incident.began_at, other.began_at),
+        nodes=tuple(dict.fromkeys((*incident.nodes, *other.failing))),
+        failing=tuple(dict.fromkeys((*incident.failing, *other.failing))),
+        waiting=tuple(dict.fromkeys((*incident.waiting, *other.waiting))),
+    )
     return Change(whole, (Event(now, SYSTEM, f"Incident {other.id} was merged into this one", why),))
 
 

@@ -28,7 +28,7 @@ def owed(
     known, touched = set(told), set[str]()
     for incident in unresolved:
         touched |= {each.id for each in reach(graph, incident.nodes or incident.pipelines).dashboards}
-        at_fault = incident.nodes if incident.cause == REPORTED else incident.failing
+        at_fault = incident.nodes if incident.cause == REPORTED else (*incident.failing, *incident.waiting)
         turned = [
             each.id
             for each in reach(graph, at_fault).dashboards

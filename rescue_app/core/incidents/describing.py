@@ -5,28 +5,32 @@ from datetime import timedelta
 
 from rescue_app.core.causes.catalogue import Cause, Certainty, Issue, blind_spot_of, kind_of
 from rescue_app.core.causes.kinds.jobs import AWAIT_FIRST_RUN
+from rescue_app.core.checks.builds import lag_limit, last_write, stored_inputs
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.model import Check
 from rescue_app.core.evidence import DBT, Mode
+from rescue_app.core.incidents.errors import errors_of
 from rescue_app.core.incidents.grouping import (
     SHARED_OUTAGE,
     STALE_DATA,
-    group_of,
+    groups_of,
+    lateness,
     resource_of,
     source_is_down,
 )
 from rescue_app.core.incidents.model import UNSEEN, Sighting, rank
 from rescue_app.core.incidents.particulars import particulars_of
-from rescue_app.core.incidents.signals import Mark, Signal, mark_of
+from rescue_app.core.incidents.signals import Mark, Signal, mark_of, symptom_of
 from rescue_app.core.nodes import Job, Table
 from rescue_app.core.onset import onset
 from rescue_app.core.situation import Situation
 
+_NO_LIMIT = timedelta(days=3650)
 # How long to wait before opening an incident, for causes whose advice is to wait. The first two have no real
 # limit, because they end by themselves.
 _PATIENCE = {
-    "quiet_source": timedelta(days=3650),
-    AWAIT_FIRST_RUN: timedelta(days=3650),
+    "quiet_source": _NO_LIMIT,
+    AWAIT_FIRST_RUN: _NO_LIMIT,
     "initial_sync": timedelta(days=1),
     "catching_up": timedelta(hours=2),
     "rate_limited": timedelta(hours=2),
@@ -58,11 +62,14 @@ def signal_of(
         summary = " ".join(dict.fromkeys(_about(node, each, checks) for each in ordered))
     else:
         cause, title, summary, action = _unexplained(node, lead, causes)
-    group = group_of(situation, node, checks, cause, title)
+    errors = errors_of(situation, node, checks)
+    (group, *wider), family = groups_of(situation, node, checks, cause, title, errors)
     evidence, mark = situation.evidence.get(lead.evidence), mark_of(lead)
     own_owner = node.dbt.owner if isinstance(node, Table) and node.dbt else None
     as_one = group.enough == 1 and isinstance(node, Table)
     patience = timedelta(0) if pressing else _patience(firm, checks)
+    dated = onset(situation, [each for each in checks if each.failed])
+    waits = not errors and patience < _NO_LIMIT and _only_waits(node, checks, firm or causes, cause)
     return Signal(
         node=node.id,
         target=node.pipeline if as_one else node.id,
@@ -87,9 +94,38 @@ def signal_of(
         faults=_faults(pressing, checks) if mark is Mark.FAIL else {},
         particulars={} if patience else particulars_of(situation, node, checks, firm),
         is_vague=not unseen and not firm,
-        since=onset(situation, [each for each in checks if each.failed]).since,
+        since=dated.since,
         patience=patience,
+        wider=tuple(wider),
+        family=family,
+        errors=errors,
+        went_wrong_at=dated.went_wrong_at,
+        symptoms=frozenset(map(symptom_of, checks)),
+        waits_for=_just_upstream(situation, node) if waits else (),
+        catch_up_within=(
+            lag_limit(situation, node, last_write(situation, node))
+            if isinstance(node, Table) and node.after
+            else Signal.catch_up_within
+        ),
     )
+
+
+def _only_waits(node: Job | Table, checks: Sequence[Check], causes: Sequence[Cause], cause: str) -> bool:
+    """Whether the node looks as it would after an outage, until its next run, load or build."""
+    if isinstance(node, Job):
+        cannot_run = {"last_sync", *(rule.id for rule in node.states("ready"))}
+        own = [each for each in causes if each.id != SHARED_OUTAGE]
+        is_late = bool(own) and all(each.kind.follows_outage for each in own)
+        return is_late and not any(each.failed and each.id in cannot_run for each in checks)
+    cited = {ref for each in causes if each.kind.follows_outage for ref in each.checks}
+    return bool(lateness(node, checks, cause)) or all(each.ref in cited for each in checks)
+
+
+def _just_upstream(situation: Situation, node: Job | Table) -> tuple[str, ...]:
+    """Return the ids of the node and its inputs, looking past views."""
+    stored = stored_inputs(situation, node) if isinstance(node, Table) and node.after else []
+    inputs = (situation.scope.nodes[key] for key in node.inputs)
+    return tuple(dict.fromkeys(each.id for each in (node, *inputs, *stored)))
 
 
 def _about(node: Job | Table, cause: Cause, checks: Sequence[Check]) -> str:

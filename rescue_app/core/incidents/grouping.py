@@ -1,7 +1,7 @@
 """Decides which faults belong in one incident: what nodes have in common, and how many must show it."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from rescue_app.core.causes.catalogue import CAUSES
@@ -9,8 +9,7 @@ from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.lag import BEHIND
 from rescue_app.core.checks.model import NOT_LIVE, Check
 from rescue_app.core.checks.reconcile import RECONCILED
-from rescue_app.core.checks.sync_age import recent_runs
-from rescue_app.core.evidence import PEERS, STATE
+from rescue_app.core.evidence import PEERS
 from rescue_app.core.facts.jobs import JobFacts, PeerFacts
 from rescue_app.core.incidents.model import UNSEEN
 from rescue_app.core.incidents.signals import Group
@@ -20,6 +19,7 @@ from rescue_app.core.spec import digest
 
 SHARED_OUTAGE, STALE_DATA = "shared_outage", "stale_data"
 _KNOWN, _A_PAIR, _AN_OUTAGE, _MANY = 1, 2, 3, 5
+_LATE_LOADS, _LATE_BUILDS = "late loads", "late builds"
 _ANY_TIME = timedelta(days=3650)
 
 
@@ -34,16 +34,34 @@ def source_is_down(situation: Situation, key: str) -> bool:
     return evidence is not None and not evidence.is_live and not evidence.source_answered
 
 
-def group_of(
-    situation: Situation, node: Job | Table, checks: Sequence[Check], cause: str, title: str
-) -> Group:
+def groups_of(
+    situation: Situation,
+    node: Job | Table,
+    checks: Sequence[Check],
+    cause: str,
+    title: str,
+    errors: Sequence[str],
+) -> tuple[list[Group], str | None]:
+    """Return the groups that the fault may share, narrowest first, and its family if there are several."""
     if down := [
         each for each in checks if each.code == NOT_LIVE and source_is_down(situation, each.evidence)
     ]:
-        return _group("", _source_of(node, down), _KNOWN, UNSEEN)
+        return [_group("", _source_of(node, down), _KNOWN, UNSEEN)], None
     if isinstance(node, Job):
-        return _of_job(situation, node, checks, cause)
-    return _of_table(situation, node, checks, cause, title)
+        return _of_job(situation, node, checks, cause, errors)
+    groups = _of_table(situation, node, checks, cause, title)
+    return groups, groups[-1].likeness
+
+
+def lateness(table: Table, checks: Sequence[Check], cause: str) -> str | None:
+    """If the table is only late, return what it lacks."""
+    if not all(each.code in (STALE, BEHIND) for each in checks):
+        return None
+    if cause == "transform_late" or (cause == STALE_DATA and table.after):
+        return _LATE_BUILDS
+    return (
+        _LATE_LOADS if cause == STALE_DATA or (cause in CAUSES and CAUSES[cause].lies_in_connection) else None
+    )
 
 
 def _source_of(node: Job | Table, checks: Sequence[Check]) -> str:
@@ -54,26 +72,27 @@ def _source_of(node: Job | Table, checks: Sequence[Check]) -> str:
     return f"warehouse {node.probe.warehouse}"
 
 
-def _of_job(situation: Situation, job: Job, checks: Sequence[Check], cause: str) -> Group:
+def _of_job(
+    situation: Situation, job: Job, checks: Sequence[Check], cause: str, errors: Sequence[str]
+) -> tuple[list[Group], str | None]:
     account, facts = f"account {job.connector}", situation.job_facts(job)
     if cause != UNSEEN and any(job.is_of_account(each.id) for each in checks):
-        return _group("", account, _KNOWN, cause)
+        return [_group("", account, _KNOWN, cause)], None
     may_be_outage = cause in (SHARED_OUTAGE, "connector_not_cleared") or CAUSES[cause].follows_outage
     if facts is None or not may_be_outage or not checks[0].failed:
-        return _group(cause, account, _MANY)
-    shared = f"destination {job.connector}/{facts.destination}" if facts.destination else account
-    likeness = digest([shared, _vendors_reason(situation, job, facts), sorted(c.code for c in checks[:1])])
-    if cause == SHARED_OUTAGE:
-        return Group("", shared if _is_destination(situation, job, facts) else account, likeness, _KNOWN)
-    return Group("", shared, likeness, _AN_OUTAGE, title=f"Several {job.wording.job}s are failing together")
-
-
-def _vendors_reason(situation: Situation, job: Job, facts: JobFacts) -> list[str]:
-    """Return the vendor's errors without the names, ids and times that differ from job to job."""
-    said = [each.reason or "" for each in recent_runs(situation, job, facts) if each.outcome == "failed"][:1]
-    said += sorted(each.code for alerts in facts.alerts.values() for each in alerts)
-    own = "|".join(re.escape(name) for name in (job.name, facts.schema) if name)
-    return [re.sub(rf"(?i)\b({own})\b|\w*\d\w*", "", text) for text in said if text]
+        return [_group(cause, account, _MANY)], None
+    family = digest([account, None if errors else checks[0].code])
+    near = {"destination": facts.destination, "service": facts.service}
+    if cause == SHARED_OUTAGE and not _is_destination(situation, job, facts):
+        del near["destination"]
+    shared = {f"{kind} {job.connector}/{name}": _AN_OUTAGE for kind, name in near.items() if name}
+    shared[account] = _AN_OUTAGE if errors or not facts.destination else _MANY
+    title = f"Several {job.wording.job}s are failing together"
+    first, *wider = (
+        replace(_group("", resource, enough, family, *errors), title=title)
+        for resource, enough in shared.items()
+    )
+    return [replace(first, enough=_KNOWN, title=None) if cause == SHARED_OUTAGE else first, *wider], family
 
 
 def _is_destination(situation: Situation, job: Job, facts: JobFacts) -> bool:
@@ -83,20 +102,19 @@ def _is_destination(situation: Situation, job: Job, facts: JobFacts) -> bool:
     return bool(near) and sum(near) * 2 >= len(near)
 
 
-def _of_table(situation: Situation, table: Table, checks: Sequence[Check], cause: str, title: str) -> Group:
+def _of_table(
+    situation: Situation, table: Table, checks: Sequence[Check], cause: str, title: str
+) -> list[Group]:
     job, owner = situation.scope.job(table.job), table.dbt.owner if table.dbt else None
-    # Stale tables behind an API that we cannot see may well share its outage.
-    if job and cause == STALE_DATA and source_is_down(situation, job.evidence_key(STATE)):
-        return _group("stale", f"account {job.connector}", _KNOWN)
     shared = resource_of(job) if job else f"pipeline {table.pipeline}"
     if not checks[0].failed:  # one setting or grant is usually missing for them all
-        return _group(title if cause in CAUSES else cause, shared, _A_PAIR)
-    if all(each.code in (STALE, BEHIND) for each in checks):
-        if cause == "transform_late" or (cause == STALE_DATA and table.after):
-            return _group("late builds", shared, _A_PAIR, within=_ANY_TIME)
-        if cause == STALE_DATA or (cause in CAUSES and CAUSES[cause].lies_in_connection):
-            return _group(f"late loads {owner or ''}".strip(), shared, _A_PAIR, within=_ANY_TIME)
-    return _group(f"{cause} {owner or ''}".strip(), shared, _MANY)
+        return [_group(title if cause in CAUSES else cause, shared, _A_PAIR)]
+    if late := lateness(table, checks, cause):
+        name = f"{late} {owner}" if owner and late == _LATE_LOADS else late
+        own = _group(name, shared, _A_PAIR, within=_ANY_TIME)
+        # The tables of one loader say nothing about the warehouse, so they count once.
+        return [own, replace(_group(late, f"warehouse {table.probe.warehouse}", _AN_OUTAGE), member=own.key)]
+    return [_group(f"{cause} {owner or ''}".strip(), shared, _MANY)]
 
 
 def _group(name: str, resource: str, enough: int, *more: str, within: timedelta = Group.within) -> Group:

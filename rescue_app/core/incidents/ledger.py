@@ -1,17 +1,24 @@
 """Moves nodes into, between and out of incidents. An incident is resolved when its last node leaves."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from rescue_app.core import format
-from rescue_app.core.incidents import changes, released, sightings, tracking
+from rescue_app.core.incidents import catching_up, changes, released, sightings, tracking
+from rescue_app.core.incidents.company import (
+    Company,
+    by_likeness,
+    company_of,
+    is_about,
+    oldest,
+    stays_apart,
+    still_belongs,
+)
 from rescue_app.core.incidents.model import Change, Incident, IncidentRules, name_of
 from rescue_app.core.incidents.sightings import Seen
 from rescue_app.core.incidents.signals import Findings, Mark, Signal, area_of
-from rescue_app.core.incidents.tracking import Track
-
-Place = tuple[str, str]  # a pipeline, and the area of a signal
+from rescue_app.core.incidents.tracking import Place, Track
 
 _PROOFS = {
     Mark.FAIL: "Its checks passed on live evidence {times} in a row.",
@@ -19,7 +26,7 @@ _PROOFS = {
     Mark.BLIND: "Live evidence was available {times} in a row.",
 }
 _REMOVED = "{name} was removed from the settings. Nothing was verified."
-_LONG_BEFORE = timedelta(days=1)
+_NO_REPAIR = "{name} is not Healthy yet, but needs no repair."
 
 
 class Ledger:
@@ -43,23 +50,28 @@ class Ledger:
         self._elsewhere, self._rules = elsewhere, rules
         self._seen: dict[str, list[Seen]] = {}
         self._left: dict[str, list[changes.Departure]] = {}
-        self._alike: dict[str | None, list[Place]] = {}
+        self._merging: set[str] = set()  # the incidents that go on, whole, as another
 
     def follow(self, found: Sequence[Findings], now: datetime) -> None:
         """Apply the findings of one investigation."""
+        before, at = dict(self.tracks), found[0].evaluated_at
         own: dict[str, dict[str, Track]] = {findings.pipeline: {} for findings in found}
         for name, area in [place for place in self.tracks if place[0] in own]:
             own[name][area] = self.tracks.pop((name, area))
         failing = [
             each for findings in found for each in self._advance(own[findings.pipeline], findings, now)
         ]
-        for place, track in self.tracks.items():
-            self._alike.setdefault(track.likeness, []).append(place)
-        # Place the nodes that already have an incident first, so that it widens before another is opened.
-        for place, signal in sorted(failing, key=lambda each: not self.tracks[each[0]].incident_id):
-            self._place(place, signal, found[0].evaluated_at)
+        # Nodes that already have an incident go first, so that it widens before another is opened.
+        failing.sort(key=lambda each: not self.tracks[each[0]].incident_id)
+        alike = by_likeness(self.tracks)
+        # Nodes that may only be waiting go last, once it is known which incidents there are to wait in.
+        for waits in (False, True):
+            outages = self._outages(before, found)
+            for place, signal in (each for each in failing if bool(each[1].waits_for) is waits):
+                if not self._wait(place, signal, outages):
+                    self._place(place, signal, alike.get(signal.likeness, ()), at)
         self._fold_symptoms(found)
-        self._settle(found[0].evaluated_at, found[0].investigation_id)
+        self._settle(at, found[0].investigation_id)
 
     def remove(self, places: Collection[Place], now: datetime) -> None:
         """Drop the tracks of pipelines that have been removed from the settings."""
@@ -77,7 +89,8 @@ class Ledger:
             if track := tracking.failed(tracks.get(area), signal, findings, now):
                 self.tracks[name, area] = track
                 failing.append(((name, area), signal))
-        for area in sorted(tracks.keys() - signals.keys()):
+        symptoms = {area for area, track in tracks.items() if track.follows and track.node in findings.blamed}
+        for area in sorted(tracks.keys() - signals.keys() - symptoms):
             if track := tracking.not_failed(tracks[area], findings, self._rules, now):
                 self._note_pass((name, area), track, findings)
         return failing
@@ -89,7 +102,10 @@ class Ledger:
             self._leave(track, place, _REMOVED.format(name=name_of(track.node)) if is_gone else proof)
             left = (*track.earlier_incidents, track.incident_id)
             track = replace(
-                track, incident_id=None, record=track.record and replace(track.record, incidents=left)
+                track,
+                incident_id=None,
+                shares=None,
+                record=track.record and replace(track.record, incidents=left),
             )
         elif track.incident_id:
             self._seen.setdefault(track.incident_id, []).append(Seen(place[0], track))
@@ -97,39 +113,91 @@ class Ledger:
         if not track.incident_id and track.passes and not track.record:
             del self.tracks[place]
 
-    def _place(self, place: Place, signal: Signal, at: datetime) -> None:
+    def _outages(self, before: Mapping[Place, Track], found: Sequence[Findings]) -> dict[str, Incident]:
+        """Map each node that has just recovered, or that an outage hides from us, to its incident."""
+        passing = {node for each in found for node, mark in each.nodes.items() if mark is Mark.PASS}
+        outages = {}
+        for track in (*before.values(), *self.tracks.values()):
+            for name in filter(None, (*track.earlier_incidents[-1:], track.incident_id)):
+                incident = self._incidents.get(name)
+                if incident and not incident.resolved_at:
+                    is_hidden = track.mark is Mark.BLIND and incident.is_outage
+                    if is_hidden or (track.mark is Mark.FAIL and track.node in passing):
+                        outages[track.node] = incident
+        return outages
+
+    def _wait(self, place: Place, signal: Signal, outages: Mapping[str, Incident]) -> bool:
+        """Keep a node that has yet to catch up in the incident that held it up. Return True if it is one."""
         track = self.tracks[place]
-        held = self._incidents.get(track.incident_id or "")
+        if not track.incident_id:
+            home = next((outages[node] for node in signal.waits_for if node in outages), None)
+        else:
+            is_as_before = bool(signal.symptoms) and signal.symptoms <= track.symptoms and not signal.patience
+            waits = track.follows and (signal.waits_for or is_as_before)
+            home = self._incidents[track.incident_id] if waits else None
+        if home:
+            self.tracks[place] = tracking.as_waiting(track)
+            self._move(place, home, signal, merges=False)
+        return home is not None
+
+    def _place(self, place: Place, signal: Signal, alike: Collection[Place], at: datetime) -> None:
+        """Put a node that has a fault of its own in the right incident, once that fault has lasted."""
+        followed = self.tracks[place].follows
+        if followed and not self._stops_following(place, signal):
+            return
+        track = self.tracks[place]
+        held = None if followed else self._incidents.get(track.incident_id or "")
         if held is None and not track.is_confirmed(self._rules):
             return
         if held and not track.failures:  # its cause says to wait
             self._move(place, held, signal, merges=False)
             return
-        shared = self._is_one_of_many(track, signal)
-        key = signal.shared_key if shared else signal.own_key
-        home = next(
-            (each for each in self._incidents.values() if not each.resolved_at and each.key == key), None
-        )
-        if held and (held is home or self._stays(held, home, track, signal, shared=shared)):
-            home = held
-        elif held and track.strays + 1 < self._investigations_before_moving(
-            held, home, signal, shared=shared
+        is_settled = held and held.key == signal.shared_keys[-1]  # no group is wider
+        others = {each: self.tracks[each] for each in (() if is_settled else (place, *alike))}
+        company = company_of(place, signal, others) if others else None
+        home = self._shared(signal, company) if company else self._unresolved(signal.own_key)
+        if held and held.is_shared and still_belongs(held, signal, company):
+            home = self._gathered(place, signal, company, at) if company else held
+        elif held and (
+            held is home or (not held.is_shared and stays_apart(held, home, track, signal, company))
         ):
+            home = held
+        elif held and not (company and home) and track.strays + 1 < self._rules.open_after:
             self.tracks[place] = replace(track, strays=track.strays + 1)
             return
+        elif company:
+            home = self._gathered(place, signal, company, at)
         elif home is None:
-            home = self._gathered(track, signal, at) if shared else self._opened(track, signal, at)
-        # Moving into a wider incident is the same fault. Moving out of one is a fault that outlasted the
-        # outage.
-        is_same = held and (
-            held.key == home.key or (shared and (not held.is_shared or held.is_outage == home.is_outage))
-        )
-        self._move(place, home, signal, merges=bool(is_same))
+            home = self._apply(sightings.opened(signal, track, self._rules, at))
+        # Moving into a wider incident is the same fault. Moving out of one is another.
+        self._move(place, home, signal, merges=bool(held and company and not held.is_shared))
         for earlier in filter(
             None, map(self._incidents.get, track.earlier_incidents if track.flapping else ())
         ):
             if earlier.resolved_at and not earlier.merged_into and earlier.resource == home.resource:
                 self._merge(earlier, home.id, "It is one fault, which comes and goes.", at)
+
+    def _stops_following(self, place: Place, signal: Signal) -> bool:
+        """Count a follower's fault of its own. It stays a follower until that has lasted."""
+        track = self.tracks[place]
+        track = replace(
+            track, strays=track.strays + 1, began_at=track.began_at if track.strays else track.read_at
+        )
+        if signal.patience and not track.failures:
+            self._leave(track, place, _NO_REPAIR.format(name=name_of(track.node)))
+            track = replace(track, incident_id=None)
+        elif track.strays < self._rules.open_after:
+            self.tracks[place] = track
+            return False
+        self.tracks[place] = replace(
+            track,
+            follows=False,
+            symptoms=frozenset(),
+            waiting_since=None,
+            checks=signal.checks,
+            mark=signal.mark,
+        )
+        return True
 
     def _move(self, place: Place, home: Incident, signal: Signal | None, *, merges: bool) -> None:
         track = self.tracks[place]
@@ -142,87 +210,82 @@ class Ledger:
             )
             self._leave(track, place, why, into=home.id if merges else None)
             track = replace(track, target=signal.target if signal else track.target)
-        self.tracks[place] = track = replace(track, strays=0, incident_id=home.id)
+        shares = f"{home.resource} {home.group}".strip() if home.is_shared and not track.follows else None
+        if arrives or track.strays or track.shares != shares:
+            self.tracks[place] = track = replace(track, strays=0, incident_id=home.id, shares=shares)
         self._seen.setdefault(home.id, []).append(Seen(place[0], track, signal, arrives))
 
-    def _similar(self, track: Track, signal: Signal) -> Iterator[Place]:
-        """Yield the tracks that fail in the same way and began at about the same time, including this one."""
-        for place in self._alike[signal.group.likeness]:
-            if abs(self.tracks[place].began_at - track.began_at) <= signal.group.within:
-                yield place
+    def _unresolved(self, key: str) -> Incident | None:
+        return next(
+            (each for each in self._incidents.values() if not each.resolved_at and each.key == key), None
+        )
 
-    def _is_one_of_many(self, track: Track, signal: Signal) -> bool:
-        nodes = set()
-        for place in self._similar(track, signal):
-            nodes.add(self.tracks[place].node)
-            if len(nodes) >= signal.group.enough:
-                return True
-        return False
-
-    def _opened(self, track: Track, signal: Signal, at: datetime, *, shared: bool = False) -> Incident:
-        return self._apply(sightings.opened(signal, track, self._rules, at, shared=shared))
-
-    def _gathered(self, track: Track, signal: Signal, at: datetime) -> Incident:
-        """Widen the oldest incident among the similar tracks so that it holds them all."""
-        held = {
+    def _held(self, signal: Signal, company: Company) -> dict[Place, Incident]:
+        """Return the incidents that the company's nodes are in for this fault."""
+        found = {place: self._incidents.get(self.tracks[place].incident_id or "") for place in company.places}
+        return {
             place: incident
-            for place in self._similar(track, signal)
-            if (incident := self._incidents.get(self.tracks[place].incident_id or ""))
-            and (not incident.is_shared or (incident.is_outage and signal.group.is_outage))
+            for place, incident in found.items()
+            if incident
+            and not self.tracks[place].follows
+            and (not incident.is_shared or is_about(incident, self.tracks[place], signal))
         }
-        if not held:
-            return self._opened(track, signal, at, shared=True)
-        home = min(held.values(), key=lambda each: (not each.is_shared, each.opened_at))
-        home = home if home.is_shared else self._apply(sightings.widened(home, signal))
-        for place, incident in held.items():
-            if incident.id != home.id and not incident.is_shared:
-                self._move(place, home, None, merges=True)
+
+    def _shared(self, signal: Signal, company: Company) -> Incident | None:
+        """Return the shared incident that the company already has: the widest, or else the oldest."""
+        key, *wider = signal.shared_keys[signal.groups.index(company.group) :]
+        held = [each for each in self._held(signal, company).values() if each.is_shared]
+        widest = (each for name in reversed(wider) for each in held if each.key == name)
+        return next(widest, None) or self._unresolved(key) or oldest(held)
+
+    def _gathered(self, place: Place, signal: Signal, company: Company, at: datetime) -> Incident:
+        """Return one incident for the whole company. The oldest is widened, and the rest are merged in."""
+        held, index = self._held(signal, company), signal.groups.index(company.group)
+        home = self._shared(signal, company) or oldest(held.values())
+        if home is None:
+            return self._apply(sightings.opened(signal, self.tracks[place], self._rules, at, company.group))
+        if home.key not in signal.shared_keys[index:]:
+            if home.is_shared and not index:  # its nodes have something else in common
+                index = len(signal.groups) - 1
+            home = self._unresolved(signal.shared_keys[index]) or self._apply(
+                sightings.widened(home, signal, signal.groups[index])
+            )
+        for each, incident in held.items():
+            if incident.id != home.id:
+                self._merging.add(incident.id)
+                self._move(each, home, None, merges=True)
         return home
 
-    def _stays(
-        self, held: Incident, home: Incident | None, track: Track, signal: Signal, *, shared: bool
-    ) -> bool:
-        if not held.is_shared:
-            is_older = home is not None and track.began_at < home.began_at - _LONG_BEFORE
-            only_a_guess = signal.is_vague and signal.group.enough == 1
-            is_released = not held.nodes or (held.resource != signal.resource and signal.node in held.nodes)
-            return (is_older or only_a_guess) if shared else (is_released and held.cause == signal.cause)
-        if held.is_outage:
-            return shared and signal.group.is_outage and home is None
-        return held.key == signal.shared_key
-
-    def _investigations_before_moving(
-        self, held: Incident, home: Incident | None, signal: Signal, *, shared: bool
-    ) -> int:
-        if shared and home:
-            return 1
-        # The last to recover from an outage look as though they had failed alone.
-        lingers = (
-            held.is_outage
-            and not shared
-            and signal.group.is_outage
-            and signal.faults.keys() <= {*held.announced}
-        )
-        return self._rules.open_after * (2 if lingers else 1)
-
     def _fold_symptoms(self, found: Sequence[Findings]) -> None:
-        """Merge a node's incident into its root's, once the node turns out to be only a symptom."""
+        """Make each node that is only a symptom a follower in its root's incident. Its own is merged in."""
         blamed = {node: root for findings in found for node, root in findings.blamed.items()}
-        incident_of = {
-            area: track.incident_id for (_, area), track in self.tracks.items() if track.incident_id
-        }
+        own = {signal.node for findings in found for signal in findings.signals}
+        by_area = {area: track for (_, area), track in self.tracks.items()}
+        by_area |= {area: track for (_, area), track in self.tracks.items() if track.incident_id}
         for findings in found:
-            own = {signal.area for signal in findings.signals}
-            for node in findings.blamed:
-                place = findings.pipeline, area_of(node)
-                track, root = self.tracks.get(place), blamed[node]
-                if track is None or place[1] in own or track.read_at != findings.evaluated_at:
-                    continue
-                if area_of(root) not in incident_of:
+            areas = {signal.area for signal in findings.signals}
+            for node, root in findings.blamed.items():
+                if root not in own:
                     root = blamed.get(root, root)
-                if (into := incident_of.get(area_of(root))) or not track.incident_id:
-                    why = f"{name_of(node)} fails because {name_of(root)} does."
-                    self._leave(self.tracks.pop(place), place, why, into)
+                if area_of(node) not in areas:
+                    self._fold((findings.pipeline, area_of(node)), node, by_area.get(area_of(root)), findings)
+
+    def _fold(self, place: Place, node: str, root: Track | None, findings: Findings) -> None:
+        track, into = self.tracks.get(place), root.incident_id if root else None
+        if track and track.read_at > findings.evaluated_at:
+            return
+        if track and not track.follows:
+            if track.read_at != findings.evaluated_at or (track.incident_id and (track.passes or not into)):
+                return
+            why = f"{name_of(node)} fails because {name_of(root.node)} does." if root else ""
+            self._leave(self.tracks.pop(place), place, why, into)
+            track = None
+        if into:
+            self.tracks[place] = follower = tracking.as_symptom(track, node, findings)
+            if follower is not track or follower.incident_id != into:
+                self._move(place, self._incidents[into], None, merges=False)
+        elif track and root and not root.failures:  # its root's cause says to wait
+            self._leave(self.tracks.pop(place), place, _NO_REPAIR.format(name=name_of(root.node)))
 
     def _leave(self, track: Track, place: Place, why: str, into: str | None = None) -> None:
         if track.incident_id:
@@ -233,20 +296,32 @@ class Ledger:
     def _settle(self, at: datetime, investigation_id: str | None) -> None:
         occupied = {*self._elsewhere, *(track.incident_id for track in self.tracks.values())}
         for name, gone in self._left.items():
-            incident, into = self._incidents[name], gone[-1].into
-            if name in occupied:
+            incident, moved = self._incidents[name], [each for each in gone if each.into]
+            rest = changes.without(incident, {each.target for each in gone})
+            # Its followers, and nodes that were not loaded, go where its fault goes.
+            if moved and (name in self._merging or not rest.failing) and self._surviving(moved[-1]) != name:
+                self._merge(rest, self._surviving(moved[-1]), moved[-1].why, at)
+            elif name in occupied:
                 self._apply(changes.left(incident, gone, at, investigation_id))
-            elif into:
-                self._merge(incident, into, gone[-1].why, at)
             else:
                 self._apply(changes.resolved(incident, gone[-1].why, at, investigation_id))
         for name, seen in self._seen.items():
-            if not self._incidents[name].resolved_at:
-                self._apply(sightings.sighted(self._incidents[name], seen, self._rules, at))
+            for follows, sighted in ((False, sightings.sighted), (True, catching_up.sighted)):
+                some = [each for each in seen if each.track.follows is follows]
+                if some and not self._incidents[name].resolved_at:
+                    self._apply(sighted(self._incidents[name], some, self._rules, at))
+
+    def _surviving(self, moved: changes.Departure) -> str:
+        incident = self._incidents[moved.into or ""]
+        while incident.merged_into:
+            incident = self._incidents[incident.merged_into]
+        return incident.id
 
     def _merge(self, incident: Incident, into: str, why: str, at: datetime) -> None:
         self._apply(changes.merged(incident, into, why, at))
         self._apply(changes.absorbed(self._incidents[into], incident, why, at))
+        its = {place: track for place, track in self.tracks.items() if track.incident_id == incident.id}
+        self.tracks |= {place: replace(track, incident_id=into) for place, track in its.items()}
 
     def _apply(self, change: Change) -> Incident:
         incident = self._incidents[change.incident.id] = change.incident

@@ -9,7 +9,7 @@ from rescue_app.core.spec import Severity
 
 REPORTED = "reported"  # the cause of an incident that a person opened
 UNSEEN = "cannot_observe"
-_OUTAGES = ("account ", "destination ", "warehouse ")
+_OUTAGES = ("account ", "destination ", "service ", "warehouse ")
 _SLOWEST_RETRY = timedelta(minutes=10)
 rank = list(Severity).index
 
@@ -93,6 +93,9 @@ class Incident:
     news: str | None = None  # what its last update was about
     ending: str | None = None  # what resolved it
     merged_into: str | None = None
+    waiting: tuple[str, ...] = ()  # the nodes that its fault has held up, until each has caught up
+    errors: tuple[str, ...] = ()  # the fingerprints of the errors that people have been told of
+    mended_at: datetime | None = None  # when a node last recovered, if nobody has responded since
 
     @property
     def key(self) -> str:
@@ -111,9 +114,27 @@ class Incident:
         return self.state is IncidentState.ACKNOWLEDGED or self.snoozed_until is not None
 
     @property
+    def is_catching_up(self) -> bool:
+        """Whether its fault has cleared, and only nodes that it held up are left."""
+        return bool(self.waiting) and not self.failing
+
+    @property
     def at_fault(self) -> tuple[str, ...]:
         """The target ids of what is at fault."""
         return self.failing or self.nodes or self.pipelines
+
+    @property
+    def not_healthy(self) -> tuple[str, ...]:
+        """The target ids of what keeps it open, beginning with what is at fault."""
+        return (*self.failing, *self.waiting) or self.at_fault
+
+    @property
+    def waiting_names(self) -> list[str]:
+        return [name_of(each) for each in self.waiting]
+
+    @property
+    def headline(self) -> str:
+        return f'Catching up after "{self.title}"' if self.is_catching_up else self.title
 
 
 def incident_key(cause: str, resource: str, group: str = "") -> str:

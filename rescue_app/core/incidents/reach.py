@@ -30,7 +30,7 @@ def explaining(graph: Graph, report: Incident, unresolved: Iterable[Incident]) -
         return []
     above = graph.upstream(*(name for name in report.at_fault if name in graph.targets))
     names = {name for node in above for name in (node.id, node.pipeline)}
-    return [each for each in unresolved if each.cause != REPORTED and not names.isdisjoint(each.at_fault)]
+    return [each for each in unresolved if each.cause != REPORTED and not names.isdisjoint(each.not_healthy)]
 
 
 def is_in_settings(graph: Graph, incident: Incident) -> bool:

@@ -60,14 +60,21 @@ def acknowledged(incident: Incident, who: str, why: str, now: datetime) -> Chang
     if _unresolved(incident).state is IncidentState.ACKNOWLEDGED:
         return noted(incident, who, why, now) if why else Change(incident)
     taken = replace(
-        incident, state=IncidentState.ACKNOWLEDGED, acknowledged_by=who, remind_at=None, snoozed_until=None
+        incident,
+        state=IncidentState.ACKNOWLEDGED,
+        acknowledged_by=who,
+        remind_at=None,
+        snoozed_until=None,
+        mended_at=None,
     )
     return Change(taken, (Event(now, who, "Acknowledged", why),))
 
 
 def snoozed(incident: Incident, who: str, why: str, until: datetime, now: datetime) -> Change:
     """One reminder follows when the snooze ends, even if the incident was acknowledged."""
-    quiet = replace(_unresolved(incident), snoozed_at=now, snoozed_until=until, remind_at=until)
+    quiet = replace(
+        _unresolved(incident), snoozed_at=now, snoozed_until=until, remind_at=until, mended_at=None
+    )
     return Change(quiet, (Event(now, who, f"{_SNOOZED} {format.moment(until)}", why),))
 
 

@@ -12,7 +12,7 @@ from rescue_app.core.checks.size import REFILLING
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.incidents.describing import signal_of
 from rescue_app.core.incidents.model import UNSEEN, rank
-from rescue_app.core.incidents.signals import Findings, Mark, Signal, mark_of
+from rescue_app.core.incidents.signals import Findings, Mark, Signal, mark_of, symptom_of
 from rescue_app.core.judgement import Judgement
 from rescue_app.core.nodes import Job, Table
 from rescue_app.core.situation import Situation
@@ -41,6 +41,11 @@ def findings_by_pipeline(
             nodes={node.id: _worst(judgement.by_node[node.key]) for node in nodes},
             blamed=blamed,
             whole=pipeline.id not in scope.partial,
+            symptoms={
+                node.id: {symptom_of(each): each.ref for each in judgement.by_node[node.key] if each.blocks}
+                for node in nodes
+                if node.id in blamed
+            },
         )
 
 

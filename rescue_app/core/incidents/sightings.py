@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from rescue_app.core import format
 from rescue_app.core.audit import SYSTEM
 from rescue_app.core.causes.catalogue import CAUSES
-from rescue_app.core.incidents import changes
+from rescue_app.core.incidents import changes, errors
 from rescue_app.core.incidents.grouping import SHARED_OUTAGE
 from rescue_app.core.incidents.model import (
     Change,
@@ -19,13 +19,14 @@ from rescue_app.core.incidents.model import (
     name_of,
     rank,
 )
-from rescue_app.core.incidents.signals import Signal
+from rescue_app.core.incidents.signals import Group, Signal
 from rescue_app.core.incidents.tracking import Track
 from rescue_app.core.spec import digest
 
 # A spreading incident is announced at once when it has tripled in size, and otherwise when it stops
 # spreading.
 _GROWTH, _A_FEW = 3, 3
+_MOST_ERRORS = 50  # that an incident remembers
 # Phrases that show a summary already lists the others.
 _LISTS_OTHERS = ("are failing too", "This also applies to")
 _STOPPED_AFTER = timedelta(hours=1)
@@ -42,11 +43,13 @@ class Seen:
     arrives: bool = False
 
 
-def opened(signal: Signal, track: Track, rules: IncidentRules, now: datetime, *, shared: bool) -> Change:
+def opened(
+    signal: Signal, track: Track, rules: IncidentRules, now: datetime, group: Group | None = None
+) -> Change:
     """Create an incident that has no nodes or notices yet. `sighted` adds both."""
     began_at = track.record.since if track.flapping and track.record else track.began_at
     incident = Incident(
-        id=digest([signal.sighting.investigation_id, signal.shared_key if shared else signal.own_key]),
+        id=digest([signal.sighting.investigation_id, signal.area, group.key if group else signal.own_key]),
         cause=signal.cause,
         resource=signal.resource,
         title=signal.title,
@@ -61,27 +64,35 @@ def opened(signal: Signal, track: Track, rules: IncidentRules, now: datetime, *,
         remind_at=now + rules.remind_every,
         news=_CAME_BACK if track.earlier_incidents and not track.flapping else None,
     )
-    return widened(incident, signal) if shared else Change(incident)
+    return widened(incident, signal, group) if group else Change(incident)
 
 
-def widened(incident: Incident, signal: Signal) -> Change:
-    """Widen the incident to cover every fault in the signal's group."""
-    group = signal.group
+def widened(incident: Incident, signal: Signal, group: Group) -> Change:
+    """Widen the incident to cover every fault in the group."""
     cause, title = (SHARED_OUTAGE, group.title) if group.title else (signal.cause, signal.title)
     wide = replace(incident, cause=cause, title=title, resource=group.resource, group=group.name)
-    return Change(replace(wide, first_resource=incident.resource) if incident.announced else wide)
+    first = incident.first_resource or incident.resource
+    return Change(replace(wide, first_resource=first) if incident.announced else wide)
+
+
+def still_failing(before: Sequence[str], seen: Sequence[Seen]) -> tuple[str, ...]:
+    """Return these targets without those that have just passed, and with those that have just failed."""
+    passing = {each.track.target for each in seen if each.track.passes}
+    failing = (each.track.target for each in seen if not each.track.passes and each.track.target)
+    return tuple(dict.fromkeys((*(name for name in before if name not in passing), *failing)))
 
 
 def sighted(before: Incident, seen: Sequence[Seen], rules: IncidentRules, now: datetime) -> Change:
-    passing = {each.track.target for each in seen if each.track.passes}
-    failing = [each.track.target for each in seen if not each.track.passes and each.track.target]
-    still = (name for name in before.failing if name not in passing)
-    incident = replace(before, failing=tuple(dict.fromkeys((*still, *failing))))
+    incident = replace(before, failing=still_failing(before.failing, seen))
+    if incident.is_outage and incident.failing != before.failing:
+        incident = replace(incident, mended_at=now if len(incident.failing) < len(before.failing) else None)
+    if incident.is_catching_up and before.failing and not (incident.is_quiet or incident.flapping):
+        incident = replace(incident, remind_at=now + rules.remind_every)  # the repair is done
     if not (signals := [each.signal for each in seen if each.signal]):
         return Change(incident)
     incident = replace(
         _described(incident, signals),
-        nodes=tuple(dict.fromkeys((*incident.nodes, *failing))),
+        nodes=tuple(dict.fromkeys((*incident.nodes, *incident.failing))),
         pipelines=tuple(
             dict.fromkeys((*incident.pipelines, *(e.pipeline for e in seen if e.signal or e.arrives)))
         ),
@@ -140,6 +151,7 @@ def _first_announced(
     incident = replace(
         incident,
         announced=tuple(dict.fromkeys(faults)),
+        errors=tuple(dict.fromkeys(each for signal in signals for each in signal.errors))[:_MOST_ERRORS],
         announced_nodes=len(incident.failing),
         announced_at=now,
         news=_flapping(rules) if incident.flapping else incident.news,
@@ -175,6 +187,18 @@ def _with_news(
         # In a shared incident every node has particulars of its own, and a notice for each would flood the
         # channel.
         news += [f"New: {titles}."] if faults or before.is_quiet or not before.is_shared else []
+    incident, changed = _with_errors(incident, seen, rules)
+    if changed:
+        events.append(_event("Another error", changed.sighting.summary, incident, now))
+        # The first error only explains what people know of. An outage may have as many errors as nodes.
+        if before.is_quiet or (before.errors and (not before.is_shared or len(before.errors) < _A_FEW)):
+            is_in_summary = changed.sighting.summary in incident.summary
+            detail = "" if is_in_summary else f" {name_of(changed.node)}: {changed.sighting.summary}"
+            news += [] if titles and news else [f"It now fails with another error.{detail}"]
+    if _has_stalled(incident, seen, now):
+        names = format.listed([name_of(each) for each in incident.failing])
+        news.append(f"The others have recovered. Still failing: {names}.")
+        incident = replace(incident, mended_at=None)
     if incident.severity is not before.severity:
         events.append(_event(f"Severity rose to {incident.severity}", incident.summary, incident, now))
         news.append(f"Its severity rose to {incident.severity}.")
@@ -185,6 +209,27 @@ def _with_news(
     if news:
         change = change.then(changes.updated(incident, " ".join(news), rules, now))
     return change.then(changes.routed(change.incident, rules, now))
+
+
+def _with_errors(
+    incident: Incident, seen: Sequence[Seen], rules: IncidentRules
+) -> tuple[Incident, Signal | None]:
+    """Remember the errors that have lasted. Also return a signal that has a new one."""
+    known, changed = list(incident.errors), None
+    for each in seen:
+        for error, times in each.track.errors.items() if each.signal else ():
+            if (each.arrives or times >= rules.open_after) and not errors.is_among(error, known):
+                known.append(error)
+                changed = each.signal
+    return replace(incident, errors=tuple(known[-_MOST_ERRORS:])), changed
+
+
+def _has_stalled(incident: Incident, seen: Sequence[Seen], now: datetime) -> bool:
+    """Whether an outage has stopped mending, and a response keeps anyone from hearing of what is left."""
+    is_left = any(each.signal and each.track.failures for each in seen)
+    return bool(
+        is_left and incident.is_quiet and incident.mended_at and now - incident.mended_at >= _STOPPED_AFTER
+    )
 
 
 def _spread(

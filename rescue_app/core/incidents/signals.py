@@ -31,10 +31,15 @@ class Group:
 
     name: str  # empty for an outage
     resource: str
-    likeness: str  # equal for faults that are alike
+    likeness: str  # equal for faults that are exactly alike
     enough: int
     within: timedelta = timedelta(hours=3)  # how close together they must have begun
     title: str | None = None  # set if together they count as a shared outage
+    member: str | None = None  # what counts towards `enough`, if not the node
+
+    @property
+    def key(self) -> str:
+        return f"{self.resource} {self.name}".strip()
 
     @property
     def is_outage(self) -> bool:
@@ -59,6 +64,22 @@ class Signal:
     is_vague: bool = False  # no cause is better than possible
     since: datetime | None = None
     patience: timedelta = timedelta(0)  # how long to wait before opening an incident
+    wider: tuple[Group, ...] = ()  # the groups beyond `group`, narrowest first
+    family: str | None = None  # equal for faults that may share any of its groups
+    errors: tuple[str, ...] = ()  # the fingerprints of the vendor's or dbt's messages
+    went_wrong_at: datetime | None = None
+    symptoms: frozenset[str] = frozenset()  # how its checks fail, as `symptom_of` writes it
+    # If it lacks only a run, load or rebuild: the nodes whose outage would explain that, including itself.
+    waits_for: tuple[str, ...] = ()
+    catch_up_within: timedelta = timedelta(hours=1)
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return self.group, *self.wider
+
+    @property
+    def likeness(self) -> str:
+        return self.family or self.group.likeness
 
     @property
     def area(self) -> str:
@@ -69,8 +90,13 @@ class Signal:
         return incident_key(self.cause, self.resource)
 
     @property
-    def shared_key(self) -> str:
-        return incident_key(self.cause, self.group.resource, self.group.name)
+    def shared_keys(self) -> list[str]:
+        return [incident_key(self.cause, each.resource, each.name) for each in self.groups]
+
+
+def symptom_of(check: Check) -> str:
+    """Name the way in which a check fails. A model that was skipped and one that failed to build differ."""
+    return f"{check.ref} {check.code}"
 
 
 def area_of(node: str, *, unseen: bool = False) -> str:
@@ -99,3 +125,5 @@ class Findings:
     blamed: Mapping[str, str] = field(default_factory=dict)  # for each node that is only a symptom, its root
     whole: bool = True  # it judged every node of the pipeline
     rules: RulesUsed | None = None
+    # For each node in `blamed`, how its checks fail, with each one's ref.
+    symptoms: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

@@ -8,6 +8,8 @@ from rescue_app.core.incidents.model import IncidentRules
 from rescue_app.core.incidents.signals import Findings, Mark, Signal
 from rescue_app.core.ordering import precedence
 
+Place = tuple[str, str]  # a pipeline, and the area of a signal
+
 # The marks that end each kind of trouble. A failure ends an incident about missing evidence, and opens a new
 # one.
 _ENDED_BY = {
@@ -52,7 +54,7 @@ class Track:
     node: str = ""
     target: str = ""
     cause: str = ""
-    likeness: str | None = None  # its group's likeness, while it fails
+    likeness: str | None = None  # its signal's likeness, while it has a fault of its own
     faults: Mapping[str, int] = field(default_factory=dict)  # how many times in a row each was seen
     particulars: Mapping[str, int] = field(default_factory=dict)
     record: Record | None = None
@@ -60,6 +62,20 @@ class Track:
     failed_at: datetime | None = None
     rules: str | None = None  # the version of the rules under which it last failed
     rules_failed_at: datetime | None = None  # when it first failed under that version
+    groups: Mapping[str, str] = field(default_factory=dict)  # by each group's key, what it counts as there
+    shares: str | None = None  # the key of its incident's group, if that incident is shared
+    errors: Mapping[str, int] = field(default_factory=dict)  # counted like `faults`
+    good_until: datetime | None = None
+    went_wrong_at: datetime | None = None
+    follows: bool = False  # it is in its incident only because that held it up
+    symptoms: frozenset[str] = frozenset()  # how a follower's checks failed while its root did
+    waiting_since: datetime | None = None  # since when nothing upstream explains a follower
+
+    @property
+    def onset(self) -> tuple[datetime, datetime]:
+        """The earliest and the latest time at which its fault can have begun."""
+        latest = min(self.went_wrong_at or self.began_at, self.began_at)
+        return min(self.good_until or latest, latest), latest
 
     @property
     def earlier_incidents(self) -> tuple[str, ...]:
@@ -107,6 +123,10 @@ def failed(track: Track | None, signal: Signal, findings: Findings, now: datetim
         target=track.target if track.incident_id else signal.target,
         faults={name: track.faults.get(name, 0) + 1 for name in signal.faults},
         particulars={name: track.particulars.get(name, 0) + 1 for name in signal.particulars},
+        errors={name: track.errors.get(name, 0) + 1 for name in signal.errors},
+        groups={each.key: each.member or signal.node for each in signal.groups},
+        good_until=signal.since,
+        went_wrong_at=signal.went_wrong_at,
         failed_at=at,
         rules=version or None,
         rules_failed_at=track.rules_failed_at if track.rules == version else at,
@@ -118,10 +138,38 @@ def failed(track: Track | None, signal: Signal, findings: Findings, now: datetim
     return replace(
         track,
         failures=track.failures + 1,
-        likeness=signal.group.likeness,
+        likeness=signal.likeness,
         record=record,
         flapping=track.flapping or (record.is_flapping and track.failures < _FLAP_FAILURES),
     )
+
+
+def as_symptom(track: Track | None, node: str, findings: Findings) -> Track:
+    """Return the track of a node that fails only because of another. An unchanged one is not stored again."""
+    found, at = findings.symptoms.get(node, {}), findings.evaluated_at
+    checks, symptoms = frozenset(found.values()), frozenset(found)
+    if track and track.follows:
+        if symptoms <= track.symptoms and not (track.passes or track.failures or track.waiting_since):
+            return track
+        checks, symptoms = checks | track.checks, symptoms | track.symptoms
+    held_by = track.incident_id if track else None
+    return Track(
+        Mark.FAIL,
+        checks,
+        at,
+        at,
+        incident_id=held_by,
+        node=node,
+        target=node,
+        follows=True,
+        symptoms=symptoms,
+    )
+
+
+def as_waiting(track: Track) -> Track:
+    """Return the track of a node that has yet to catch up. That is no fault, so it cannot flap."""
+    since = track.waiting_since or track.read_at
+    return replace(track, follows=True, waiting_since=since, likeness=None, record=None, flapping=False)
 
 
 def not_failed(track: Track, findings: Findings, rules: IncidentRules, now: datetime) -> Track | None:
@@ -151,6 +199,7 @@ def not_failed(track: Track, findings: Findings, rules: IncidentRules, now: date
         passes=track.passes + 1,
         faults={},
         particulars={},
+        errors={},
         record=None if is_steady else record,
     )
 

@@ -55,7 +55,7 @@ def notice_text(
     lines.append(f"Pipelines ({len(incident.pipelines)}): {format.listed(incident.pipelines, 8)}")
     owners = f" Owner: {format.listed(incident.owners)}." if incident.owners else ""
     lines.append(f"Cause: {incident.cause}. Severity: {incident.severity}.{owners} Notice id: {notice.id}")
-    title = f"{notice.kind.capitalize()}: {incident.title} ({incident.resource})"
+    title = f"{notice.kind.capitalize()}: {incident.headline} ({incident.resource})"
     return _message(notice, incident, title, lines, link)
 
 
@@ -76,7 +76,11 @@ def _ended(notice: Notice, incident: Incident, now: datetime) -> Iterator[str]:
 def _news(notice: Notice, incident: Incident, causes: Sequence[Incident], now: datetime) -> Iterator[str]:
     if incident.news and notice.kind == "update":
         yield incident.news
-    yield incident.summary
+    if incident.is_catching_up:
+        yield f"The fault has cleared. Still to catch up: {format.listed(incident.waiting_names)}."
+        yield f"What was wrong: {incident.summary}"
+    else:
+        yield incident.summary
     if incident.news and notice.kind == "opened":
         yield incident.news
     elif incident.flapping and notice.kind == "reminder":
@@ -93,7 +97,7 @@ def _advice(
     sighting = incident.sighting or (causes[0].sighting if causes else None)
     yield f"Next: {sighting.action if sighting else _NO_FAULT_FOUND}"
     if not has_link:
-        yield f"For the evidence and the plan, run rescue investigate {shlex.quote(incident.at_fault[0])}"
+        yield f"For the evidence and the plan, run rescue investigate {shlex.quote(incident.not_healthy[0])}"
     if reach.nodes:
         yield f"Downstream: {format.listed([name_of(each) for each in reach.nodes])}"
     if sighting:

@@ -44,7 +44,7 @@ def root_causes(graph: Graph, own: Mapping[str, Standing], unresolved: Sequence[
         (name, each.cause == UNSEEN): each
         for each in unresolved
         if each.cause != REPORTED
-        for name in each.at_fault
+        for name in each.not_healthy
     }
     groups: dict[str, list[tuple[Node, Fault, Incident | None]]] = {}
     key_of_node: dict[str, str] = {}

@@ -40,7 +40,7 @@ class CauseKind:
     blocks_sync: bool  # while it lasts, another run would fail, do nothing or do harm
     differences: tuple[str, ...]  # path prefixes of the baseline differences that are relevant
     lies_in_connection: bool  # pipelines that share the connection share one incident for it
-    follows_outage: bool  # the last connections to recover from a shared outage look like this
+    follows_outage: bool  # the last nodes to recover from an outage or a repair look like this
     spoils_load_gaps: bool  # the gap between loads is a fault, so it is not learnt as normal
 
     def worded(self, cause: str, wording: Wording) -> "CauseKind":

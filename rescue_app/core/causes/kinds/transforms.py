@@ -54,7 +54,7 @@ TRANSFORM_CAUSES = {
         blocks_sync=False,
         differences=("load_gap.", "rules."),
         lies_in_connection=False,
-        follows_outage=False,
+        follows_outage=True,
         spoils_load_gaps=True,
     ),
 }
