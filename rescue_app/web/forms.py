@@ -26,7 +26,7 @@ _IN_PLACE = "Rescue-In-Place"  # forms.js sends the form, so that a refusal can 
 _WITH_TOKEN, _WITHOUT_TOKEN = timedelta(days=1), timedelta(seconds=10)
 _WAITS, _WAIT_SECONDS = 100, 0.1
 # Set by a button or by the page. Any other field is shown, so that a new form can lose nothing.
-_NOT_TYPED = ("decision", "response", "digest")
+_NOT_TYPED = ("decision", "response", "digest", "marks")
 _LABELS = {"who": "Your name", "why": "What you wrote"}
 
 
@@ -51,6 +51,10 @@ def sent_fields() -> list[Field]:
     except HTTPException:
         return []
     return [Field(as_typed(name), as_typed(value), _label(name)) for name, value in sent]
+
+
+def is_sent_in_place() -> bool:
+    return _IN_PLACE in request.headers
 
 
 def _label(name: str) -> str | None:
@@ -94,6 +98,6 @@ def _settle(response: Response) -> Response:
                 submissions.finish(key, response.location)
             elif response.status_code < 500:  # after a server error, the form may already have been saved
                 submissions.release(key)
-    if response.status_code == 303 and _IN_PLACE in request.headers:
+    if response.status_code == 303 and is_sent_in_place():
         response.status_code = 204  # fetch would follow a redirect, and hide where it led
     return response

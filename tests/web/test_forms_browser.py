@@ -1,5 +1,7 @@
 """Two people in Chromium, with the watcher on."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -52,3 +54,34 @@ def test_from_a_rejection_to_an_edited_brief(page, project):
             page.get_by_role("button", name="Approve the brief").click()
             expect(page.locator("#markdown")).to_contain_text("- Friday's revenue is too low.")
     assert project.fivetran.writes == []
+
+
+@pytest.mark.slow
+def test_a_brief_keeps_its_edits_while_someone_else_moves_things_on(page, project):
+    project.fivetran.set(succeeded_at=ago(minutes=70), failed_at=ago(minutes=5))
+    with serving("serve", "--config", project.write()) as server:
+        plan = f"{server.url}/investigations/{server.investigate()['id']}"
+        with page.context.browser.new_context(timezone_id="Asia/Tokyo") as in_tokyo:
+            ana = in_tokyo.new_page()
+            ana.goto(f"{plan}/brief")
+            expect(ana.locator("#zone")).to_contain_text("Times are in UTC.")
+            assert "UTC+9" not in ana.locator("main").inner_text()
+            ana.get_by_label("Your name").fill("Ana")
+            ana.get_by_label("What is affected").fill("- Friday's revenue is too low.")
+            ana.reload()
+            expect(ana.get_by_label("What is affected")).to_have_value("- Friday's revenue is too low.")
+
+            page.goto(plan)
+            page.get_by_text("Fixed it by hand?").click()
+            page.locator("#hand-fix").get_by_label("Your name").fill("Bo")
+            page.get_by_label("What you did").fill("Raised the timeout")
+            page.get_by_role("button", name="Record and verify").click()
+            page.wait_for_url("**/recoveries/*")
+
+            ana.get_by_role("button", name="Approve the brief").click()
+            ana.wait_for_url(lambda url: not url.startswith(plan))
+            expect(ana.locator(".form-error")).to_contain_text("with your own points kept")
+            ana.reload()
+            expect(ana.get_by_label("What is being done")).to_have_value(re.compile("^A repair by hand"))
+            ana.get_by_role("button", name="Approve the brief").click()
+            expect(ana.locator("#markdown")).to_contain_text("\n- Friday's revenue is too low.")

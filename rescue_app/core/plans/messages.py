@@ -16,7 +16,9 @@ def status_line(situation: Situation, kind: ReviewKind | None) -> str:
 
 
 def business_risk(scope: Scope, kind: ReviewKind | None, affected: Sequence[Affected]) -> str:
-    readers = format.listed([each.name for each in affected]) or f"reports built on {scope.target.title}"
+    # A long list is cut short, so the dashboard that was asked about comes first.
+    names = [each.name for each in sorted(affected, key=lambda each: each.node != scope.id)]
+    readers = format.listed(names) or f"reports built on {scope.target.title}"
     if kind is ReviewKind.BROKEN:
         return f"Figures in {readers} may be out of date or wrong."
     if kind is ReviewKind.CANNOT_TELL:

@@ -6,7 +6,8 @@ from datetime import timedelta
 from itertools import takewhile
 
 from rescue_app.core.audit import Entry
-from rescue_app.core.recovery.briefs import Brief, BriefText, facts_of, write_brief
+from rescue_app.core.recovery.brief_writing import write_brief
+from rescue_app.core.recovery.briefs import Brief, BriefText, facts_of
 from rescue_app.core.recovery.model import ENDED_WELL, Recovery
 from rescue_app.core.refusal import Refused
 from rescue_app.core.spec import digest
@@ -40,7 +41,16 @@ class Briefing:
         find = so_far if outcome.review_kind else recent_in
         told = self.store.read(find, self.store, self.investigator.graph, situation.scope)
         told = told if outcome.review_kind else _of_the_last_fault(told[:5], outcome)
-        return write_brief(situation, told[::-1])
+        unresolved = self.store.read(self.store.incidents.newest, resolved=0)
+        return write_brief(situation, stored_answer(seen).path, told[::-1], unresolved)
+
+    def investigate_again(self, seen: StoredInvestigation) -> Answer:
+        if seen.outcome.target not in self.investigator.graph.targets:
+            raise Refused("This brief is out of date: its target is no longer in the settings.")
+        fresh = self.investigator.investigate(seen.outcome.target)
+        if not fresh.saved:
+            raise StoreError("the new investigation was not saved")
+        return fresh
 
     def is_current(self, seen: StoredInvestigation) -> bool:
         """Whether the stored results still agree with this investigation. Approving also checks live."""
@@ -65,12 +75,7 @@ class Briefing:
 
         `typed` holds their edits.
         """
-        outcome = seen.outcome
-        if outcome.target not in self.investigator.graph.targets:
-            raise Refused("This brief is out of date: its target is no longer in the settings.")
-        fresh = self.investigator.investigate(outcome.target)
-        if not fresh.saved:
-            raise StoreError("the new investigation was not saved")
+        outcome, fresh = seen.outcome, self.investigate_again(seen)
         if not (_agree(seen, fresh) and self.board.still_describes(outcome)):
             raise BriefOutdated("This brief is out of date, so it was not approved.", fresh.id)
         ours, now = self.draft(seen), self.clock()
@@ -79,6 +84,8 @@ class Briefing:
                 "The brief changed while you were reading it, so it was not approved.", fresh.id
             )
         text = ours.edited(typed)
+        if not text.sections:
+            raise Refused("This brief is empty, so it was not approved. Write at least one point.")
         brief_id = digest([outcome.id, text.digest, who, why])
         brief = Brief(brief_id, outcome.target, outcome.id, text, who, now, edited=text != ours)
         entry = Entry(now, outcome.target, who, "Approved a brief", why or text.status, "brief", brief.id)

@@ -48,9 +48,14 @@ async function sendInPlace(event) {
   };
   const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
   const reply = await fetch(address, request).catch(() => null);
-  if (reply?.status === 204) return leaveFor(new URL(reply.headers.get("Location"), location.href), form);
+  if (reply?.status === 204) {
+    form.dispatchEvent(new Event("accepted"));
+    return leaveFor(new URL(reply.headers.get("Location"), location.href), form);
+  }
   const isSignedOut = reply?.status === 401 || reply?.type === "opaqueredirect";
-  showRefusal(form, isSignedOut ? SIGNED_OUT : ((await reply?.json().catch(() => null))?.error ?? NO_ANSWER));
+  const detail = await reply?.json().catch(() => null);
+  showRefusal(form, isSignedOut ? SIGNED_OUT : (detail?.error ?? NO_ANSWER));
+  form.dispatchEvent(new CustomEvent("refused", { detail }));
   sending.delete(form);
 }
 
@@ -71,7 +76,6 @@ function showRefusal(form, message) {
   });
   form.prepend(note);
   note.focus();
-  form.dispatchEvent(new Event("refused"));
 }
 
 document.addEventListener("submit", showProgress);

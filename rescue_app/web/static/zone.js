@@ -4,7 +4,9 @@
 const MOMENT = /\b(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) UTC(?:([+-])(\d\d?)(?::(\d\d))?)?/g;
 const VERBATIM = "pre, code, textarea, option, q, .typed"; // what people wrote, or will copy
 const ownZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-let inUtc = localStorage.getItem("zone") === "UTC";
+// Text for readers in any zone is in UTC, so the page around it must be too.
+const onlyUtc = document.querySelector("[data-in-utc]") !== null;
+let inUtc = onlyUtc || localStorage.getItem("zone") === "UTC";
 
 function respelt(text, day, time, sign, hours = 0, minutes = 0) {
   const at = Date.parse(`${day}T${time}Z`) - (sign === "-" ? -1 : 1) * (hours * 60 + Number(minutes)) * 60000;
@@ -33,6 +35,7 @@ function show() {
   const [note, button] = document.getElementById("zone").children;
   note.parentElement.hidden = ["UTC", "Etc/UTC"].includes(ownZone);
   note.textContent = `Times are in ${inUtc ? "UTC" : ownZone}.`;
+  button.hidden = onlyUtc;
   button.textContent = `Show in ${inUtc ? ownZone : "UTC"}`;
   showInZone(document.body);
   // A time that is typed is meant in the zone that the page shows.
