@@ -36,6 +36,8 @@ class FakeSnowflake(Simulator):
         super().__init__("analytics", "shop")
         self.logins = []
         self.quoted = set()  # databases that were created in quotes, and so keep their letter case
+        self.row_policies = set()  # tables with a row access policy
+        self.masked = set()  # columns with a masking policy
         self.url = (
             f"snowflake://rescue:{PASSWORD}@127.0.0.1:{self.server.server_port}/analytics/shop"
             "?account=acme&protocol=http&warehouse=checks&role=reader"
@@ -71,7 +73,7 @@ class FakeSnowflake(Simulator):
 
     def _statement(self, sql):
         try:
-            columns, rows = self._show(sql) if sql.startswith("SHOW") else self._select(sql)
+            columns, rows = self._answerer(sql)(sql)
         except (sqlglot.ParseError, duckdb.Error, LookupError) as error:
             return failure("002003", f"SQL compilation error:\n{error}")
         kinds = [
@@ -90,6 +92,26 @@ class FakeSnowflake(Simulator):
         result = {"rowtype": kinds, "rowset": rowset, "total": len(rows), "returned": len(rows)}
         about = {"queryId": str(uuid.uuid4()), "queryResultFormat": "json", "statementTypeId": 4096}
         return {"success": True, "data": result | about}
+
+    def _answerer(self, sql):
+        by_verb = {"SHOW": self._show, "EXPLAIN": self._explain, "DESCRIBE": self._describe}
+        return by_verb.get(sql.split()[0], self._select)
+
+    def _explain(self, sql):
+        tree = sqlglot.parse_one(sql.removeprefix("EXPLAIN USING TABULAR "), read="snowflake")
+        steps = [
+            ("DynamicSecureView", f'"{table.name.upper()} (+ RowAccessPolicy)"')
+            if table.name.lower() in self.row_policies
+            else ("TableScan", table.name)
+            for table in tree.find_all(exp.Table)
+        ]
+        return [("operation", "VARCHAR"), ("objects", "VARCHAR")], [("Result", None), *steps]
+
+    def _describe(self, sql):
+        name = sqlglot.to_table(sql.removeprefix("DESCRIBE TABLE "), dialect="snowflake").name.lower()
+        columns = next(each for table, each in self.catalogue().items() if table[2].lower() == name)
+        rows = [(each.upper(), "ANALYTICS.SHOP.STARS" if each in self.masked else None) for each in columns]
+        return [("name", "VARCHAR"), ("policy name", "VARCHAR")], rows
 
     def _show(self, sql):
         tables = {

@@ -1,6 +1,7 @@
 """Snowflake's own driver and dialect, against a simulator. No live account is involved."""
 
 import os
+import re
 from datetime import timedelta
 
 import pytest
@@ -29,7 +30,7 @@ def test_the_session_is_timed_and_uncached(project, snowflake, warehouse):
     ours = [
         query
         for query in snowflake.queries
-        if query["sqlText"].startswith("SHOW") or "FROM" in query["sqlText"]
+        if query["sqlText"].startswith("SHOW") or re.match("SELECT .*FROM", query["sqlText"])
     ]
     assert [query["sqlText"] for query in ours[:3]] == [
         "SHOW TERSE OBJECTS LIKE 'orders' IN DATABASE",
@@ -37,6 +38,25 @@ def test_the_session_is_timed_and_uncached(project, snowflake, warehouse):
         """SELECT count(*), TO_CHAR(max("_FIVETRAN_SYNCED"), 'YYYY-MM-DD HH24:MI:SS.FF6TZH:TZM') FROM "ANALYTICS"."SHOP"."ORDERS\"""",
     ]
     assert all(0 < query["parameters"]["STATEMENT_TIMEOUT_IN_SECONDS"] <= 60 for query in ours)
+
+
+def test_a_row_access_policy_is_unknown_until_it_is_allowed(project, snowflake, warehouse):
+    snowflake.row_policies.add("orders")
+    project.table["checks"] = [
+        {"id": "some", "sql": "select count(*) from orders", "op": ">", "threshold": 0}
+    ]
+    result = project.investigate()
+    assert [result.check(each)["status"] for each in ("freshness", "some")] == ["UNKNOWN"] * 2
+    assert "`allow_hidden_rows: true`" in result.check("freshness")["reason"]
+    warehouse["allow_hidden_rows"] = True
+    project.restart()
+    assert project.investigate().verdict == "Healthy"
+
+
+def test_instants_are_grouped_by_their_hour_in_utc(project, snowflake, warehouse):
+    assert project.investigate().verdict == "Healthy"
+    hours = [each["sqlText"] for each in snowflake.queries if "AS hour_of" in each["sqlText"]]
+    assert {"""CONVERT_TIMEZONE('UTC', "_FIVETRAN_SYNCED")""" in each for each in hours} == {True}
 
 
 def test_the_driver_reports_nothing_about_us(project, snowflake, warehouse):

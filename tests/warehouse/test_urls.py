@@ -30,7 +30,7 @@ def load(project, url, **more):
         (BIGQUERY, {"max_bytes_billed": 0}, "at least 10MiB"),
         (BIGQUERY, {"max_bytes_billed": "lots"}, "max_bytes_billed"),
         (SNOWFLAKE, {"max_bytes_billed": "1GB"}, "Only BigQuery"),
-        (SNOWFLAKE, {"allow_hidden_rows": True}, "Only PostgreSQL and BigQuery"),
+        ("sqlite:///shop.db", {"allow_hidden_rows": True}, "Only PostgreSQL, BigQuery and Snowflake"),
         ("redshift+psycopg2://u:planted@127.0.0.1/db", {}, "Redshift is not supported"),
         ("postgresql://u:planted@a.b.eu-west-1.redshift.amazonaws.com:5439/db", {}, "Redshift is not"),
         ("postgres://u:planted@/db?host=a.1.cn-north-1.redshift-serverless.amazonaws.com.cn", {}, "Redshift"),

@@ -36,6 +36,11 @@ T = TypeVar("T")
 _RECYCLE_SECONDS = 3000
 _NEAR_MISSES_SHOWN = 3
 _STATEMENT_TIMED_OUT = 630
+_FORMATS = {
+    Family.INSTANT: "YYYY-MM-DD HH24:MI:SS.FF6TZH:TZM",
+    Family.WALL_CLOCK: "YYYY-MM-DD HH24:MI:SS.FF6",
+    Family.DATE: "YYYY-MM-DD",
+}
 _SESSION = {
     "QUERY_TAG": "pipeline-rescue",
     "USE_CACHED_RESULT": False,
@@ -43,12 +48,14 @@ _SESSION = {
     # An account's own formats would refuse our literals.
     "TIMESTAMP_INPUT_FORMAT": "AUTO",
     "DATE_INPUT_FORMAT": "AUTO",
+    # For an expression, whose type we cannot know: only a time that has a zone is printed with one.
+    "TIMESTAMP_LTZ_OUTPUT_FORMAT": _FORMATS[Family.INSTANT],
+    "TIMESTAMP_TZ_OUTPUT_FORMAT": _FORMATS[Family.INSTANT],
+    "TIMESTAMP_NTZ_OUTPUT_FORMAT": _FORMATS[Family.WALL_CLOCK],
+    "DATE_OUTPUT_FORMAT": _FORMATS[Family.DATE],
 }
-_FORMATS = {
-    Family.INSTANT: "YYYY-MM-DD HH24:MI:SS.FF6TZH:TZM",
-    Family.WALL_CLOCK: "YYYY-MM-DD HH24:MI:SS.FF6",
-    Family.DATE: "YYYY-MM-DD",
-}
+_READS_TABLES = re.compile(r"(SELECT|WITH)\b.*\bFROM\b", re.DOTALL)
+_ROW_POLICY = "(+ RowAccessPolicy)"  # follows a table's name in a query plan
 
 
 class Snowflake(Dialect):
@@ -57,6 +64,11 @@ class Snowflake(Dialect):
     metered = columnar = True
     default_deadline = timedelta(seconds=60)
     missing_hint = "Or our role has no grant on it: Snowflake does not tell the two apart."
+    settings = ("allow_hidden_rows",)
+    hidden_rows_advice = (
+        "Make sure that its row access policy shows our role every row, "
+        "then set `allow_hidden_rows: true` on the warehouse."
+    )
     families: ClassVar = {
         r"timestamp_l?tz": Family.INSTANT,
         r"timestamp_ntz": Family.WALL_CLOCK,
@@ -69,7 +81,7 @@ class Snowflake(Dialect):
         # Otherwise the driver probes three clouds' metadata addresses and reports where it is running.
         os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
         self._schema = (url.database or "").partition("/")[2]
-        self._current = threading.local()
+        self._current, self._allows_hidden_rows = threading.local(), bool(options.allow_hidden_rows)
         # The dialect takes files and the protocol only as arguments, never from a URL.
         given: dict[str, Any] = {"account": (url.host or "").partition(".")[0], **url.query}
         if "private_key_file" in given:
@@ -102,13 +114,23 @@ class Snowflake(Dialect):
         return dialect.connect(*args, **(options | ours))
 
     def _execute(self, cursor: Any, statement: str, _context: Any) -> bool:
+        # Only a policy's owners can list it, but any role sees it in a plan, which needs no warehouse.
+        # The statements of one read are all on the same tables, so the first stands for the rest.
+        if not self._current.may_read_rows and _READS_TABLES.match(statement):
+            self._send(cursor, f"EXPLAIN USING TABULAR {statement}")
+            if any(_ROW_POLICY in str(cell) for step in cursor.fetchall() for cell in step):
+                raise DialectError("a row access policy applies", Failure.HIDDEN_ROWS)
+            self._current.may_read_rows = True
+        self._send(cursor, statement)
+        return True
+
+    def _send(self, cursor: Any, statement: str) -> None:
         remaining = self._current.deadline.remaining
         if not remaining:
             raise DialectError("it took too long")
         # The timeout is in whole seconds. It is rounded down so that its error arrives before the deadline.
         seconds = max(math.floor(remaining - CANCEL_GRACE), 1)
         cursor.execute(statement, timeout=seconds)  # sent as this statement's own timeout
-        return True
 
     def run(self, deadline: Deadline, work: Callable[[Connection], T]) -> T:
         """Run the work on a thread.
@@ -118,7 +140,7 @@ class Snowflake(Dialect):
         outcome: Future[T] = Future()
 
         def attempt() -> None:
-            self._current.deadline = deadline
+            self._current.deadline, self._current.may_read_rows = deadline, self._allows_hidden_rows
             try:
                 with self.connect(deadline) as connection:
                     result = work(connection)
@@ -181,6 +203,11 @@ class Snowflake(Dialect):
 
     def as_text(self, expression: str, family: Family) -> str:
         return f"TO_CHAR({expression}, '{_FORMATS[family]}')"
+
+    def hour_of(self, expression: str, family: Family) -> str:
+        # TIMESTAMP_TZ is printed with each row's own offset, and TIMESTAMP_LTZ in the account's zone.
+        in_utc = f"CONVERT_TIMEZONE('UTC', {expression})" if family is Family.INSTANT else expression
+        return super().hour_of(in_utc, family)
 
     def parse_text(self, expression: str, *, zoned: bool) -> str:
         parsed = f"TRY_CAST({wall_text(expression)} AS TIMESTAMP_NTZ)"
