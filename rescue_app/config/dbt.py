@@ -128,6 +128,9 @@ class DbtFiller:
             why = rules.problem or "No column is known to say when it was loaded."
             why = f"dbt's freshness limit is not applied. {why} Set its `loaded_at`."
             self._gap(pipeline, f"{TABLE}{own['name']}", "age", why)
+        elif rules.problem and "loaded_at" not in own:
+            why = f"The SQL that dbt gives for its freshness is not run. {rules.problem}"
+            self._gap(pipeline, f"{TABLE}{own['name']}", "dbt freshness", why)
         if isinstance(column := node.all_meta.get("loaded_at"), str) and not sources:
             values.setdefault("loaded_at", _label(column))
         if name in project.may_start_empty:

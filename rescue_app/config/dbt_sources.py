@@ -7,7 +7,7 @@ from typing import Any
 
 from rescue_app.connectors import KINDS, LOADER_COLUMNS
 from rescue_app.core.spec import Severity
-from rescue_app.dbt.freshness import load_time
+from rescue_app.dbt.freshness import freshness_filter, load_time
 from rescue_app.dbt.manifest import Source
 from rescue_app.warehouse.queries import single_condition, single_select
 
@@ -49,7 +49,7 @@ def _rules(source: Source, dialect: str) -> SourceRules:
         time = load_time(source, dialect)
         if time and time.computed:
             single_select(f"SELECT {time.sql}", dialect)
-        only = time.filter if time else source.freshness.filter
+        only = time.filter if time else freshness_filter(source, dialect)
         only = single_condition(only, dialect) if only else None
     except ValueError as problem:
         # Without dbt's filter or expression, other rows could make the table look fresh.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rescue_app.core.escape import UNPRINTABLE
 from rescue_app.dbt.manifest import Source
+from rescue_app.dbt.own_table_sql import checked_sql
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -28,13 +29,33 @@ def load_time(source: Source, dialect: str) -> LoadTime | None:
     written = "".join(filter(None, (source.loaded_at_query, source.loaded_at_field, source.freshness.filter)))
     if len(written) > _LONGEST_SQL or UNPRINTABLE.search(written):
         raise ValueError(f"It is over {_LONGEST_SQL:,} characters, or holds an unprintable one.")
+    own = _own(source, dialect)
     if query := (source.loaded_at_query or "").strip().rstrip(";"):
-        relation = source.relation_name or ".".join(source.relation)
-        return _from_query(_THIS.sub(lambda _: relation, query), relation, dialect)
+        return _from_query(_THIS.sub(lambda _: own, query), own, dialect)
     if field := (source.loaded_at_field or "").strip():
-        found = LoadTime(field) if _PLAIN_NAME.fullmatch(field) else _from_expression(field, dialect)
-        return LoadTime(found.sql, found.computed, source.freshness.filter)
+        found = LoadTime(field) if _PLAIN_NAME.fullmatch(field) else _from_expression(field, own, dialect)
+        return LoadTime(found.sql, found.computed, freshness_filter(source, dialect))
     return None
+
+
+def freshness_filter(source: Source, dialect: str) -> str | None:
+    """Raises ValueError if it is not SQL that we can run."""
+    only = (source.freshness.filter or "").strip()
+    return _checked(only, _own(source, dialect), dialect) if only else None
+
+
+def _own(source: Source, dialect: str) -> str:
+    """From the names that we watch it by. The manifest's `relation_name` could be any other table's."""
+    quote = "`" if dialect in ("mysql", "bigquery") else '"'
+    database, *rest = source.relation
+    parts = filter(None, rest if dialect in ("mysql", "sqlite") else (database, *rest))
+    names = [
+        each
+        if _PLAIN_NAME.fullmatch(each) and f"{quote}{each}{quote}" not in (source.relation_name or "")
+        else quote + each.replace(quote, quote * 2) + quote
+        for each in parts
+    ]
+    return ".".join(names)
 
 
 def converted_column(tree: "exp.Expr") -> "exp.Expr":
@@ -49,21 +70,39 @@ def converted_column(tree: "exp.Expr") -> "exp.Expr":
 
 
 @lru_cache(maxsize=1024)
-def _from_expression(sql: str, dialect: str) -> LoadTime:
-    from sqlglot import exp
+def _checked(sql: str, own: str, dialect: str) -> str:
+    return checked_sql(_expression(sql, dialect), _table(own, dialect), dialect)
 
+
+def _table(name: str, dialect: str) -> "exp.Table":
+    table: exp.Table = _parsed(f"SELECT 1 FROM {name}", dialect).args["from_"].this
+    return table
+
+
+def _expression(sql: str, dialect: str) -> "exp.Expr":
     selected = _parsed(f"SELECT {sql}\n", dialect)
     if len(selected.expressions) != 1 or any(v for k, v in selected.args.items() if k != "expressions"):
         raise ValueError("It is not one SQL expression.")
-    inner = converted_column(selected.expressions[0])
-    return LoadTime(inner.name) if isinstance(inner, exp.Column) and not inner.table else LoadTime(sql, True)
+    value: exp.Expr = selected.expressions[0]
+    return value
 
 
 @lru_cache(maxsize=1024)
-def _from_query(sql: str, relation: str, dialect: str) -> LoadTime:
+def _from_expression(sql: str, own: str, dialect: str) -> LoadTime:
+    from sqlglot import exp
+
+    inner = converted_column(_expression(sql, dialect))
+    if isinstance(inner, exp.Column) and not inner.table:
+        return LoadTime(inner.name)
+    return LoadTime(_checked(sql, own, dialect), computed=True)
+
+
+@lru_cache(maxsize=1024)
+def _from_query(sql: str, own: str, dialect: str) -> LoadTime:
     """The usual `select max(...) from {{ this }}` is taken apart, so that future times can be left out."""
     from sqlglot import exp
 
+    sql = checked_sql(_parsed(sql, dialect), _table(own, dialect), dialect)
     query = _parsed(sql, dialect)
     clauses = {key for key, value in query.args.items() if value}
     if clauses - {"where"} == {"expressions", "from_"} and len(query.expressions) == 1:
@@ -72,8 +111,8 @@ def _from_query(sql: str, relation: str, dialect: str) -> LoadTime:
             query.args["from_"].this,
             query.args.get("where"),
         )
-        if isinstance(value, exp.Max) and table == exp.to_table(relation, dialect=dialect):
-            found = _from_expression(value.this.sql(dialect), dialect)
+        if isinstance(value, exp.Max) and table == _table(own, dialect):
+            found = _from_expression(value.this.sql(dialect), own, dialect)
             return LoadTime(found.sql, found.computed, where.this.sql(dialect) if where else None)
     return LoadTime(f"({sql}\n)", computed=True)
 

@@ -187,9 +187,13 @@ def test_one_projects_source_may_be_anothers_model(shop):
     ("values", "column", "only"),
     [
         ({"loaded_at_field": "cast(at as timestamp)"}, "at", None),
-        ({"loaded_at_field": "coalesce(a, b)"}, "coalesce(a, b)", None),
+        ({"loaded_at_field": "coalesce(a, b)"}, "COALESCE(a, b)", None),
         ({"loaded_at_query": "select max(at) from {{ this }} where ok"}, "at", "ok"),
-        ({"loaded_at_query": "select max(at) from log;"}, "(select max(at) from log\n)", None),
+        (
+            {"loaded_at_query": "select min(at) from stores;"},
+            '(SELECT MIN(at) FROM "warehouse"."raw"."stores"\n)',
+            None,
+        ),
         ({"loader": "Fivetran"}, "_fivetran_synced", None),
     ],
 )
