@@ -66,7 +66,7 @@ BACKENDS = {
         "PostgreSQL", "postgresql+psycopg", "psycopg", '"psycopg[binary]"', alias="postgres"
     ),
     "sqlite": Backend("SQLite", "sqlite", "sqlite3", "", _file_url),
-    "duckdb": Backend("DuckDB", "duckdb", "duckdb_sqlalchemy", "duckdb duckdb-sqlalchemy", _file_url),
+    "duckdb": Backend("DuckDB", "duckdb", "duckdb_sqlalchemy", "duckdb duckdb-sqlalchemy fsspec", _file_url),
     "mysql": Backend("MySQL", "mysql+pymysql", "pymysql", '"pymysql[rsa]"', alias="mariadb"),
     "bigquery": Backend("BigQuery", "bigquery", "sqlalchemy_bigquery", "sqlalchemy-bigquery", _bigquery_url),
     "snowflake": Backend(

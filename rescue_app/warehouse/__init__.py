@@ -1,5 +1,6 @@
 """Bounded, read-only probes of a user's database."""
 
+import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -8,19 +9,20 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection
 from sqlalchemy.exc import DBAPIError
 
-from rescue_app.core.evidence import WAREHOUSE, Cost, Evidence, Facts, Mode
+from rescue_app.core.evidence import WAREHOUSE, Cost, Evidence, Facts, Mode, Obstacle
 from rescue_app.core.facts.contents import ContentProbe
 from rescue_app.core.spec import ColumnProbe, Probe
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.deadline import Deadline
+from rescue_app.runtime.errors import OutOfTime, SourceError
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.batch import probe_together
 from rescue_app.warehouse.catalogue import Unresolved
 from rescue_app.warehouse.columns import probe_column
 from rescue_app.warehouse.contents import read_contents
 from rescue_app.warehouse.dialects import DIALECTS
-from rescue_app.warehouse.dialects.base import DialectError, Options
-from rescue_app.warehouse.errors import ReadAttempt
+from rescue_app.warehouse.dialects.base import DialectError, GaveWay, Options
+from rescue_app.warehouse.errors import Locked, ReadAttempt, Yielded
 from rescue_app.warehouse.horizons import Horizons
 from rescue_app.warehouse.load_times import LoadTimes, read_load_times
 from rescue_app.warehouse.queries import probe_query
@@ -31,6 +33,7 @@ __all__ = ["LOAD_HISTORY", "LoadTimes", "Unresolved", "Warehouse"]
 
 T = TypeVar("T")
 LOAD_HISTORY = timedelta(days=14)
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.2  # seconds, before a read that gave way is made again
 
 
 class Warehouse:
@@ -44,9 +47,8 @@ class Warehouse:
         self._redact, self._clock, self._horizons = redact, clock, Horizons()
 
     def probe(self, probe: Probe, deadline: Deadline) -> Evidence:
-        asked_at, began = self._clock(), time.monotonic()
-
         def read(session: Session) -> Evidence:
+            asked_at, began = self._clock(), time.monotonic()
             facts: Facts = (
                 probe_column(session, probe, asked_at)
                 if isinstance(probe, ColumnProbe)
@@ -60,9 +62,9 @@ class Warehouse:
 
     def contents(self, probes: Sequence[ContentProbe], deadline: Deadline) -> list[Evidence]:
         """Several tables must all be small, and they fail together. Raises Unresolved for a missing name."""
-        asked_at, began = self._clock(), time.monotonic()
 
         def read(session: Session) -> list[Evidence]:
+            asked_at, began = self._clock(), time.monotonic()
             found = read_contents(session, probes, asked_at)
             cost = Cost(round((time.monotonic() - began) / len(probes), 4), session.bytes_billed)
             return [Evidence(WAREHOUSE, Mode.LIVE, asked_at, facts, cost=cost) for facts in found]
@@ -129,6 +131,27 @@ class Warehouse:
 
     def _read(
         self, subject: str, deadline: Deadline, work: Callable[[Session], T], probe: Probe | None = None
+    ) -> T:
+        """A read that gives way is made again until the deadline, and is never called slow for that."""
+        yielded, pause = None, _FIRST_PAUSE
+        while True:
+            try:
+                return self._attempt(subject, deadline, work, probe)
+            except GaveWay as reason:
+                yielded = Yielded(f"{self._label} has not been read for {subject}: {reason}.")
+            except SourceError as error:
+                if yielded and (isinstance(error, OutOfTime) or error.obstacle is Obstacle.TOO_SLOW):
+                    raise yielded from None
+                if not (yielded and isinstance(error, Locked)):  # by the writer that we gave way to
+                    raise
+            # Readers that collided would do so again without the chance.
+            time.sleep(min(pause * random.uniform(0.5, 1.5), deadline.remaining))
+            if not deadline.remaining:
+                raise yielded
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+    def _attempt(
+        self, subject: str, deadline: Deadline, work: Callable[[Session], T], probe: Probe | None
     ) -> T:
         read = ReadAttempt(self._label, self._dialect, self._redact, deadline, subject, probe)
 

@@ -7,6 +7,7 @@ from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.spec import ColumnProbe
 from rescue_app.warehouse import names
 from rescue_app.warehouse.columns import column_steps
+from rescue_app.warehouse.dialects.base import Storage
 from rescue_app.warehouse.session import Session
 from rescue_app.warehouse.steps import Rows, Steps, in_step
 
@@ -30,6 +31,8 @@ def probe_together(
 
 
 def _if_small(session: Session, probe: ColumnProbe, now: datetime) -> Steps[ColumnFacts | None]:
+    if any(each.storage is Storage.PARTITIONED for each in session.catalogue(names.split_name(probe.table))):
+        return None  # the locks on its partitions would be held until the whole batch is over
     steps, row = column_steps(session, probe, now), None
     try:
         while (ask := steps.send(row)).scanned_rows <= _MOST_ROWS_SCANNED:

@@ -19,11 +19,15 @@ from rescue_app.warehouse.session import Session
 # A query that got less than this share of the deadline started late, and may not be slow.
 _FAIR_SHARE = 1 / 3
 # The warehouse decides these before it reads any row.
-_REFUSED_UNREAD = (Failure.TOO_COSTLY, Failure.NEEDS_FILTER)
+_REFUSED_UNREAD = (Failure.TOO_COSTLY, Failure.NEEDS_FILTER, Failure.TOO_MANY_LOCKS)
 
 
 class Locked(SourceBusy, SubjectError):
     pass
+
+
+class Yielded(SourceBusy, SubjectError):
+    """The read gave way to other sessions, and that left it too little time."""
 
 
 @dataclass
@@ -88,6 +92,12 @@ class ReadAttempt:
                 return SubjectError(f"{self.label} does not let us read {self.subject}: {message}.")
             case Failure.TOO_COSTLY:
                 return SubjectError(f"{refused} {self._advice('max_bytes_billed')}", Obstacle.TOO_SLOW)
+            case Failure.TOO_MANY_LOCKS:
+                return SubjectError(
+                    f"{self.label} was not asked about {self.subject}, as other sessions could have failed: "
+                    f"{message}. Give it a `lookback` on the date that partitions it (`partition_column`), "
+                    "or raise the server's max_locks_per_transaction."
+                )
             case Failure.NEEDS_FILTER if isinstance(self.probe, ColumnProbe):
                 advice = self.dialect.filter_advice(message)
                 return SubjectError(f"{self.label} refused the query: {advice}.", Obstacle.TOO_SLOW)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.runtime.redaction import Redactor
-from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect, DialectError, Storage
+from rescue_app.warehouse.dialects.base import CatalogueColumn, Dialect, DialectError, GaveWay, Storage
 from rescue_app.warehouse.horizons import Horizons
 from rescue_app.warehouse.names import Name
 
@@ -66,8 +66,9 @@ class Session:
         self.has_queried = True
         began = time.monotonic()
         try:
-            with self.dialect.limited(self._connection, deadline or self.deadline):
-                # With no parameters, the driver leaves % and : in the statement alone.
-                return self._connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
+            return self.dialect.rows(self._connection, sql, deadline or self.deadline)
+        except GaveWay:
+            began = time.monotonic()  # that time does not show that the query is slow
+            raise
         finally:
             self.query_seconds += time.monotonic() - began

@@ -116,14 +116,17 @@ def test_a_mariadb_replica_is_live_only_while_it_follows(project):
         source.run("GRANT SELECT ON shop.* TO reader")
         url = f"mysql://reader:planted@127.0.0.1:{replica.port}/shop"
         project.use(MariaDB(source.port, "shop")).settings["warehouses"]["analytics"]["url"] = url
+        eventually(lambda: replica.run("SELECT 1 FROM information_schema.tables WHERE table_schema = 'shop'"))
+        for read_only in (1, 0):
+            replica.run(f"SET GLOBAL read_only = {read_only}")
+            check = project.investigate().check("freshness")
+            assert (check["status"], "Grant it REPLICA MONITOR" in check["reason"]) == ("UNKNOWN", True)
+
+        replica.run("GRANT REPLICA MONITOR ON *.* TO reader")
         eventually(lambda: is_healthy(project))
         replica.run("STOP SLAVE SQL_THREAD")
         assert "stopped or cut off" in reason(project)
         replica.run("START SLAVE", "STOP SLAVE IO_THREAD")
-        assert "stopped or cut off" in reason(project)
-
-        replica.run("GRANT REPLICA MONITOR ON *.* TO reader", "SET GLOBAL read_only = 0")
-        project.restart()
         assert "stopped or cut off" in reason(project)
         replica.run("STOP SLAVE", "CHANGE MASTER TO master_delay = 3600", "START SLAVE")
         eventually(lambda: is_healthy(project))

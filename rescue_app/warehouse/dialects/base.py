@@ -19,7 +19,7 @@ from rescue_app.warehouse.values import iso_literal
 
 T = TypeVar("T")
 
-# Probes that run at once against one warehouse, and so the most connections we open to it.
+# Probes that run at once against one warehouse, each on its own connection. The lookout uses one more.
 CONCURRENCY = 8
 # A probe waits this long for a lock, then goes to the back of the queue so that other tables get a turn.
 LOCK_PATIENCE = 0.1
@@ -48,6 +48,7 @@ class Failure(Enum):
     NO_GRANT = auto()
     HIDDEN_ROWS = auto()
     REPLICA_BEHIND = auto()
+    TOO_MANY_LOCKS = auto()
 
 
 class DialectError(Exception):
@@ -56,6 +57,10 @@ class DialectError(Exception):
     def __init__(self, message: str, failure: Failure | None = None) -> None:
         super().__init__(message)
         self.failure = failure
+
+
+class GaveWay(Exception):
+    """A read was given up so as not to harm another session. It can be made again."""
 
 
 class Storage(Enum):
@@ -147,14 +152,21 @@ class Dialect(ABC):
     def primary_key(self, connection: Connection, table: Name) -> Sequence[str]:
         return inspect(connection).get_pk_constraint(table[-1], table[-2])["constrained_columns"]
 
+    @contextmanager
+    def reading(self, connection: Connection, statements: Sequence[str]) -> Iterator[None]:
+        """Surrounds all statements on the user's tables. Raises GaveWay to spare another session."""
+        yield
+
+    def rows(self, connection: Connection, sql: str, deadline: Deadline) -> Sequence[Sequence[Any]]:
+        with self.reading(connection, [sql]), self.limited(connection, deadline):
+            # With no parameters, the driver leaves % and : in the statement alone.
+            return connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
+
     def all_rows(
         self, connection: Connection, statements: Sequence[str], seconds_each: float
     ) -> list[Sequence[Sequence[Any]]]:
-        rows: list[Sequence[Sequence[Any]]] = []
-        for sql in statements:
-            with self.limited(connection, Deadline.after(timedelta(seconds=seconds_each))):
-                rows.append(connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all())
-        return rows
+        each = timedelta(seconds=seconds_each)
+        return [self.rows(connection, sql, Deadline.after(each)) for sql in statements]
 
     def confirm_missing(self, connection: Connection, table: Name) -> None:  # noqa: B027
         """Raise if the catalogue may have left `table` out for want of a grant."""

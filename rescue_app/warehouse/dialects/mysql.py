@@ -2,9 +2,10 @@
 
 import math
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, ClassVar
 
 from sqlalchemy import URL, Connection, text
@@ -21,6 +22,7 @@ from rescue_app.warehouse.dialects.base import (
     Storage,
 )
 from rescue_app.warehouse.dialects.iso_text import iso_pattern, offset_minutes, wall_text
+from rescue_app.warehouse.dialects.lookout import TO_A_WRITER, Read
 from rescue_app.warehouse.dialects.mysql_replica import replica_fault
 from rescue_app.warehouse.dialects.server import ServerDialect
 from rescue_app.warehouse.names import Name
@@ -50,6 +52,7 @@ _TABLE = text("""
     FROM information_schema.tables WHERE table_schema = :schema AND table_name = :name
 """)
 _SECOND = timedelta(seconds=1)
+_TO_OPEN_TABLES = timedelta(seconds=0.15)
 
 
 class MySQL(ServerDialect):
@@ -67,7 +70,8 @@ class MySQL(ServerDialect):
         super().__init__(url)
 
     def _open(self, dialect: Any, record: Any, args: Any, options: dict[str, Any]) -> Any:
-        ours = {"defer_connect": True, "local_infile": False}
+        # A transaction would keep its locks on each table until the whole read is over.
+        ours = {"defer_connect": True, "local_infile": False, "autocommit": True}
         opened = dialect.connect(*args, **({"program_name": "pipeline-rescue"} | options | ours))
         # The socket is ours, so that the guard also covers a handshake that never ends.
         link = _dial(opened, self._current.deadline)
@@ -83,10 +87,38 @@ class MySQL(ServerDialect):
             cursor.execute(f"SET SESSION time_zone = '+00:00', lock_wait_timeout = {wait} {uncached}")
         return opened
 
-    def _replication_fault(self, connection: Connection, deadline: Deadline) -> str | None:
+    def _begin(self, connection: Connection, deadline: Deadline) -> Read:
         # The session still has the time limit of its last query, which may have been a millisecond.
         with self.limited(connection, deadline):
-            return replica_fault(connection, is_mariadb=_is_mariadb(connection))
+            if fault := replica_fault(connection, is_mariadb=_is_mariadb(connection)):
+                raise DialectError(fault, Failure.REPLICA_BEHIND)
+        return Read(connection.connection.thread_id(), None)
+
+    def _stop_blockers(self, connection: Connection, reads: Sequence[Read]) -> None:
+        for read in reads:
+            if (sql := read.statement) and (read.stopped_for or self._has_queue(connection, sql)):
+                kill = f"KILL QUERY {read.session_id:d}"  # a user needs no grant to cancel their own
+                read.stop(TO_A_WRITER, partial(connection.exec_driver_sql, kill))
+
+    def _has_queue(self, connection: Connection, sql: str) -> bool:
+        """Whether a writer waits for one of that statement's tables.
+
+        Seeing other users' sessions takes a global grant. But a new reader must queue behind such a writer,
+        so this opens the same tables, and reads no row.
+        """
+        try:
+            with self.limited(connection, Deadline.after(_TO_OPEN_TABLES)):
+                opening = f"SELECT EXISTS (\n{sql}\n) LIMIT 0"
+                connection.exec_driver_sql(opening, execution_options={"no_parameters": True})
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            # MySQL waits a whole second for a lock, so there the statement's time runs out first.
+            waited = Failure.LOCKED if _is_mariadb(connection) else Failure.TIMED_OUT
+            return self.failure(error.orig or error) in (Failure.LOCKED, waited)
+        except DialectError:  # it was slow, but it got its locks
+            pass
+        return False
 
     @contextmanager
     def limited(self, connection: Connection, deadline: Deadline) -> Iterator[None]:

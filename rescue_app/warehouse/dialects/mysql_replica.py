@@ -10,15 +10,21 @@ from rescue_app.core import format
 from rescue_app.warehouse.dialects import base
 
 _STOPPED = "a replica that is stopped or cut off from its primary"
-# A promoted replica keeps its position too, but it is not read-only.
-_IS_MARIADB_REPLICA = text("SELECT CAST(@@read_only AS char) NOT IN ('0', 'OFF') AND @@gtid_slave_pos <> ''")
+_IS_READ_ONLY = text("SELECT CAST(@@read_only AS char) NOT IN ('0', 'OFF')")
 _COUNTERS = text("SHOW GLOBAL STATUS LIKE 'Slave%'")
 
 
 def replica_fault(connection: Connection, *, is_mariadb: bool) -> str | None:
     channels = _channels(connection, is_mariadb)
     if channels is None:
-        return _STOPPED if is_mariadb and _seems_stopped(connection) else None
+        if _seems_a_replica(connection, is_mariadb):
+            grant = "REPLICA MONITOR" if is_mariadb else "REPLICATION CLIENT"
+            connection.invalidate()  # only a new session would have the grant
+            raise base.DialectError(
+                "it seems to be a replica, and our user may not see whether it is up to date. "
+                f"Grant it {grant} ON *.*"
+            )
+        return None
     for channel in channels:
         lag = channel.get("Seconds_Behind_Source", channel.get("Seconds_Behind_Master"))
         if lag is None:
@@ -30,14 +36,13 @@ def replica_fault(connection: Connection, *, is_mariadb: bool) -> str | None:
     return None
 
 
-def _seems_stopped(connection: Connection) -> bool:
-    """Judge from the status variables that MariaDB shows to every user."""
-    if not connection.scalar(_IS_MARIADB_REPLICA):
-        return False
-    status = {row[0]: row[1] for row in connection.execute(_COUNTERS)}
-    # These two describe only the unnamed connection to a primary, which has a heartbeat if it is set up.
-    is_cut_off = float(status.get("Slave_heartbeat_period", 0)) > 0 and status.get("Slave_running") == "OFF"
-    return is_cut_off or status.get("Slaves_running") == "0"
+def _seems_a_replica(connection: Connection, is_mariadb: bool) -> bool:
+    """Judge from the variables that every user may see."""
+    if connection.scalar(_IS_READ_ONLY):
+        return True
+    status = {row[0]: row[1] for row in connection.execute(_COUNTERS)} if is_mariadb else {}
+    # The heartbeat is set from the time that the unnamed connection to a primary is.
+    return any(float(status.get(name, 0)) for name in ("Slaves_running", "Slave_heartbeat_period"))
 
 
 def _channels(connection: Connection, is_mariadb: bool) -> Sequence[RowMapping] | None:

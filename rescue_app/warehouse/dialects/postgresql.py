@@ -2,6 +2,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from sqlalchemy import URL, Connection, text
@@ -19,10 +20,21 @@ from rescue_app.warehouse.dialects.base import (
     Storage,
 )
 from rescue_app.warehouse.dialects.iso_text import iso_pattern
+from rescue_app.warehouse.dialects.lookout import TO_A_WRITER, Read
+from rescue_app.warehouse.dialects.postgresql_locks import Held, LockBudget
 from rescue_app.warehouse.dialects.postgresql_standby import Standby
 from rescue_app.warehouse.dialects.server import ServerDialect
 from rescue_app.warehouse.names import Name
 
+# Behind a pooler, each transaction may have another server process. If our own process is killed, the
+# setting ends its query, which nobody could cancel any more.
+_BEGIN = text("""
+    SELECT pg_backend_pid(), pg_is_in_recovery(), (SELECT count(*) FROM pg_catalog.pg_inherits),
+           CASE WHEN current_setting('client_connection_check_interval', true) = '0' AND version() ~ 'linux'
+               THEN set_config('client_connection_check_interval', '500', true) END
+""")
+# Any role may see these, unlike other roles' activity.
+_BLOCKERS = text("SELECT unnest(pg_blocking_pids(pid)) FROM pg_catalog.pg_locks WHERE NOT granted")
 # pg_catalog, unlike information_schema, lists materialized views and tables we have no grant on.
 _CATALOGUE = text("""
     SELECT wanted.name, pg_catalog.pg_table_is_visible(c.oid), current_database(), n.nspname, c.relname,
@@ -78,7 +90,7 @@ class PostgreSQL(ServerDialect):
     def __init__(self, url: URL, options: Options) -> None:
         # We read no hstore, and looking for that type costs three round trips.
         super().__init__(url, execution_options={"postgresql_readonly": True}, use_native_hstore=False)
-        self._standby = Standby()
+        self._standby, self._locks = Standby(), LockBudget()
         # Rows that a policy hides would read as an empty or stale table. Off, the query fails instead.
         self._row_security = f"; SET LOCAL row_security = {'on' if options.allow_hidden_rows else 'off'}"
         in_url = "row_security" in " ".join(url.normalized_query.get("options", ()))
@@ -95,8 +107,27 @@ class PostgreSQL(ServerDialect):
         self._guard(record, opened.fileno())
         return opened
 
-    def _replication_fault(self, connection: Connection, deadline: Deadline) -> str | None:
-        return self._standby.fault(connection, deadline)
+    def _begin(self, connection: Connection, deadline: Deadline) -> Read:
+        pid, is_standby, partitions, _ = connection.execute(_BEGIN).one()
+        if is_standby and (fault := self._standby.fault(connection, deadline)):
+            raise DialectError(fault, Failure.REPLICA_BEHIND)
+        self._current.held = Held(partitions)
+        driver: Any = connection.connection.driver_connection
+        return Read(pid, partial(driver.cancel_safe, timeout=1))
+
+    def _stop_blockers(self, connection: Connection, reads: Sequence[Read]) -> None:
+        blockers = set(connection.scalars(_BLOCKERS))
+        for read in reads:
+            if read.session_id in blockers:
+                read.stop(TO_A_WRITER, read.cancel)
+
+    @contextmanager
+    def reading(self, connection: Connection, statements: Sequence[str]) -> Iterator[None]:
+        with super().reading(connection, statements):
+            if statements:
+                limits = self._limits(self._current.deadline.remaining)
+                self._locks.reserve(connection, statements, self._current.held, limits)
+            yield
 
     @contextmanager
     def limited(self, connection: Connection, deadline: Deadline) -> Iterator[None]:
@@ -148,12 +179,12 @@ class PostgreSQL(ServerDialect):
         """In one round trip, which SQLAlchemy cannot do."""
         script = ";\n".join([self._limits(seconds_each), *statements])
         cursor: Any = connection.connection.cursor()
-        try:
-            return [
-                result.fetchall() for result in cursor.execute(script).results() if result.pgresult.nfields
-            ]
-        except connection.dialect.loaded_dbapi.Error as error:
-            raise DBAPIError(script, None, error) from None
+        with self.reading(connection, statements):
+            try:
+                results = cursor.execute(script).results()
+                return [result.fetchall() for result in results if result.pgresult.nfields]
+            except connection.dialect.loaded_dbapi.Error as error:
+                raise DBAPIError(script, None, error) from None
 
     def failure(self, error: BaseException) -> Failure | None:
         state = getattr(error, "sqlstate", None) or ""

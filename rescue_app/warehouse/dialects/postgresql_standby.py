@@ -14,7 +14,6 @@ _CATCH_UP_SECONDS, _POLL_SECONDS = 1.0, 0.05
 _WAL_PAGE, _LONGEST_RECORD = 8192, 8 * 8192
 
 # Aurora's readers share the writer's storage, and refuse the functions below.
-_IS_STANDBY = text("SELECT pg_is_in_recovery()")
 _IS_AURORA = text("SELECT to_regproc('aurora_version') IS NOT NULL")
 # As numbers, because the session's date and interval styles are not yet ours.
 _REPLAY = text("""
@@ -51,7 +50,7 @@ class Standby:
         self._awaited = 0  # a position that replay failed to reach, so that only one probe waits for it
 
     def fault(self, connection: Connection, deadline: Deadline) -> str | None:
-        if not connection.scalar(_IS_STANDBY) or connection.scalar(_IS_AURORA):
+        if connection.scalar(_IS_AURORA):
             return None
         first = _look(connection)
         if first.paused:

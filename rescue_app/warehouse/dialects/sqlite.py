@@ -1,10 +1,12 @@
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, text
+from sqlalchemy.exc import DBAPIError
 
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse.dialects.base import (
@@ -16,6 +18,7 @@ from rescue_app.warehouse.dialects.base import (
     Options,
     Storage,
 )
+from rescue_app.warehouse.dialects.unlocked import FileState
 from rescue_app.warehouse.names import Name
 from rescue_app.warehouse.values import iso_literal
 
@@ -37,12 +40,36 @@ class SQLite(Dialect):
     batches = True
 
     def __init__(self, url: URL, options: Options) -> None:
+        self._path = Path(url.database or "")
         # mode=ro also keeps a mistyped path from becoming an empty database.
-        uri = f"{Path(url.database or '').as_uri()}?mode=ro"
+        self._uri, self._current = f"{self._path.as_uri()}?mode=ro", threading.local()
         # No pool: an open handle would go on reading a file that has since been replaced.
-        self.engine = create_engine(
-            "sqlite://", poolclass=NullPool, creator=lambda: sqlite3.connect(uri, LOCK_PATIENCE, uri=True)
-        )
+        self.engine = create_engine("sqlite://", poolclass=NullPool, creator=self._open)
+
+    @contextmanager
+    def connect(self, deadline: Deadline) -> Iterator[Connection]:
+        """Outside WAL mode a reader's lock makes every commit wait or fail, so there we read without one."""
+        state = FileState(str(self._path))
+        self._current.is_unlocked = False
+        with self.engine.connect() as connection:
+            # This fails while a writer is at work in the file, or has died there. It locks for an instant.
+            try:
+                connection.connection.executescript("PRAGMA schema_version")
+            except sqlite3.Error as error:
+                raise DBAPIError(None, None, error) from None
+            if Path(f"{self._path.resolve()}-wal").exists():
+                yield connection
+                return
+        self._current.is_unlocked = True
+        with (
+            state.unchanged(". PRAGMA journal_mode = WAL would allow both"),
+            self.engine.connect() as connection,
+        ):
+            yield connection
+
+    def _open(self) -> sqlite3.Connection:
+        uri = f"{self._uri}&immutable=1" if self._current.is_unlocked else self._uri
+        return sqlite3.connect(uri, LOCK_PATIENCE, uri=True)
 
     @contextmanager
     def limited(self, connection: Connection, deadline: Deadline) -> Iterator[None]:
