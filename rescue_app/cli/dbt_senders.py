@@ -68,7 +68,7 @@ def to_store(config: Path, pipeline: str | None) -> Sender:
             redact = Redactor(settings.secrets)
             with closing(Store(settings.store, redact)) as store:
                 runs = DbtRuns(settings, store, redact, system_clock)
-                manifests = Manifests(settings, store, redact, system_clock, lambda new: runs.use(new.graph))
+                manifests = Manifests(settings, store, redact, system_clock, runs.use)
                 deliveries = Deliveries(
                     settings, runs, redact, system_clock, manifests.admit_unless_shared, manifests.poll
                 )

@@ -8,10 +8,13 @@ from rescue_app.core.baselines import measures
 from rescue_app.core.checks.builds import last_write, stored_inputs
 from rescue_app.core.checks.carried_tables import accepted_faults
 from rescue_app.core.checks.dbt import BUILD, NO_BUILD_RECORD, RECORDS_UNREAD
+from rescue_app.core.checks.incremental import why_stuck_is_unseen
 from rescue_app.core.checks.lag import LAG, judged_lag
 from rescue_app.core.checks.model import NOT_CHECKED, NOT_LIVE, Check, ChecksByNode
 from rescue_app.core.checks.reconcile import reconcile_gaps
 from rescue_app.core.content.gaps import content_gaps
+from rescue_app.core.evidence import records_key
+from rescue_app.core.facts.dbt import DbtRecords
 from rescue_app.core.nodes import Gap, Job, Node, Table
 from rescue_app.core.situation import Situation
 from rescue_app.core.spec import CheckMode
@@ -42,6 +45,9 @@ def coverage(situation: Situation, checks: ChecksByNode) -> Coverage:
     )
     shown = {node.id for node in nodes.values()} | {each.id for each in situation.scope.pipelines}
     known = [gap for each in situation.scope.pipelines for gap in each.gaps if gap.node in shown]
+    for pipeline in situation.scope.pipelines:
+        if records := situation.last_known(records_key(pipeline.id), DbtRecords):
+            known += [Gap(pipeline.id, what, why) for what, why in records.unseen.items()]
     # What the settings say comes first, and replaces a vaguer gap of the same kind.
     return Coverage(
         len(checked), tuple({(gap.node, gap.what): gap for gap in (*known, *gaps, *known)}.values())
@@ -78,11 +84,13 @@ def _gaps(situation: Situation, node: Node, checks: Sequence[Check]) -> Iterator
 def _dbt_gaps(situation: Situation, table: Table, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:
     if table.dbt is None or (record := situation.record_of(table)) is None:
         return
-    if not table.dbt.is_source and all(check.id != BUILD for check in checks):
+    if not (table.dbt.is_source or record.left_alone) and all(check.id != BUILD for check in checks):
         yield (
             "dbt build",
             f"No dbt build of it is on record, so a failed one would go unseen. {_SEND_THEM}",
         )
+    if why := why_stuck_is_unseen(situation, table):
+        yield "incremental filter", why
     if record.tests_not_run:
         tests = format.count(record.tests_not_run, "test")
         yield "dbt tests", f"No result is on record for {tests} of it. {_SEND_THEM}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -44,6 +45,10 @@ def short_id(unique_id: str) -> str:
     return unique_id if can_be_shown(unique_id) else f"{shown(unique_id, _KEPT_OF_AN_ID)}.{digest(unique_id)}"
 
 
+def utc_unless_zoned(when: datetime) -> datetime:
+    return when.replace(tzinfo=when.tzinfo or UTC)
+
+
 Name = Annotated[str, AfterValidator(shown)]
 UniqueId = Annotated[str, AfterValidator(short_id)]
 
@@ -67,7 +72,23 @@ def parse(model: type[P], content: bytes, what: str) -> P:
         problem = f"{where} {'is missing' if kind == 'missing' else 'has an unexpected value'}"
         if where == "metadata.dbt_schema_version" and (other := _SCHEMA.search(str(values["metadata"]))):
             problem = f"it is dbt's {other[1].replace('-', '_')}.json"
+        elif _is_before_dbt_1(values):
+            raise Unreadable(
+                "It is from a dbt older than 1.0, which is too old to read. Upgrade dbt."
+            ) from None
         raise Unreadable(f"This is not {what}: {problem}.") from None
+
+
+def _is_before_dbt_1(values: object) -> bool:
+    """Until 0.19, dbt's files named no version, and had their time at the top level."""
+    if not isinstance(values, dict):
+        return False
+    metadata = values.get("metadata")
+    if version := isinstance(metadata, dict) and metadata.get("dbt_version"):
+        return str(version).startswith("0.")
+    return any(
+        values.keys() >= keys for keys in ({"nodes", "macros", "generated_at"}, {"results", "generated_at"})
+    )
 
 
 @contextmanager

@@ -65,6 +65,16 @@ class CommandLine:
     def target(self) -> str:
         return self._option("target", "-t") or ""
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether it builds on no rows, or on a sample."""
+        is_empty = "--empty" in self.arguments or (self._option("empty") or "").lower() in (
+            "1",
+            "true",
+            "yes",
+        )
+        return bool(self._option("sample")) or (is_empty and "--no-empty" not in self.arguments)
+
     @cached_property
     def default_target(self) -> str | None:
         """None if profiles.yml does not plainly say."""

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
-from rescue_app.core.dbt_runs.history import Command, Run
+from rescue_app.core.dbt_runs.history import OF_WRAPPER, Command, Run
 from rescue_app.dbt.artifacts import Name, Part, UniqueId
 from rescue_app.dbt.errors import error_line
 from rescue_app.dbt.run_results import Moment, Words
@@ -34,7 +34,7 @@ class Invocation(Part):
     def run(self, now: datetime, redact: Redactor) -> Run:
         crash = self._crash() if self.ended_at else None
         return Run(
-            id=f"invocation {self.id}",
+            id=OF_WRAPPER + self.id,
             command=Command(self.command, self.select, self.exclude, self.selector),
             started_at=self.started_at,
             heard_at=now,

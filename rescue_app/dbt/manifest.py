@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
 from typing import Annotated, Any, Literal
@@ -11,14 +11,13 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rescue_app.core.graph_limits import MAX_LINKS, MAX_NODES
-from rescue_app.dbt.artifacts import Name, Part, UniqueId, failing_as, parse, shown
+from rescue_app.dbt.artifacts import Name, Part, UniqueId, failing_as, parse, shown, utc_unless_zoned
 from rescue_app.dbt.errors import without_access_key, without_credentials
 from rescue_app.runtime.redaction import Redactor
 
 TABLE_TYPES = ("model", "seed", "snapshot")
 TEST_TYPES = ("test", "unit_test")
 
-_PERIODS = {"minute": timedelta(minutes=1), "hour": timedelta(hours=1), "day": timedelta(days=1)}
 _LONGEST = timedelta(days=3650)
 _META_KEYS = ("owner", "loaded_at")
 _DEEPEST_FOLDER = 100
@@ -36,21 +35,19 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else list(value) if isinstance(value, dict) else value
 
 
-def _utc_unless_zoned(when: datetime) -> datetime:
-    return when.replace(tzinfo=when.tzinfo or UTC)
-
-
 _Meta = Annotated[dict[str, Any], BeforeValidator(_known_meta)]
 _Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
 class Threshold(Part):
     count: float | None = Field(None, ge=0, le=1e8)
-    period: Literal["minute", "hour", "day"] | None = None
+    period: Literal["second", "minute", "hour", "day"] | None = None
 
     @property
     def span(self) -> timedelta | None:
-        return min(self.count * _PERIODS[self.period], _LONGEST) if self.count and self.period else None
+        if not (self.count and self.period):
+            return None
+        return min(timedelta(**{f"{self.period}s": self.count}), _LONGEST)
 
 
 class Freshness(Part):
@@ -145,6 +142,12 @@ class Node(Part):
         return (self.database or "").strip('`"'), (self.schema_name or "").strip('`"'), self.table.strip('`"')
 
     @property
+    def is_of_another_project(self) -> bool:
+        """dbt Mesh lists such a model with no file, and with the default config whatever it really is."""
+        is_default = self.config.materialized == "view"
+        return self.resource_type == "model" and is_default and not (self.original_file_path or self.raw_code)
+
+    @property
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 
@@ -189,6 +192,20 @@ class Source(Node):
         return self.source_meta | super().all_meta
 
 
+class UpstreamModel(Source):
+    """A model of another project in a dbt Mesh. To this project it is a source."""
+
+    @classmethod
+    def of(cls, model: Node) -> "UpstreamModel":
+        kept = {"name", "package_name", "fqn", "version", "database", "schema_name", "relation_name"}
+        values = model.model_dump(include=kept, by_alias=True)
+        return cls(**values, source_name=model.package_name, identifier=model.table)
+
+    @property
+    def selector(self) -> str:
+        return super(Source, self).selector
+
+
 class _UnitTest(Node):
     # dbt writes this one as plain text, and we have no use for it.
     checksum: Annotated[_Checksum, BeforeValidator(lambda _: {})] = _Checksum()
@@ -199,7 +216,7 @@ class _Metadata(Part):
     adapter_type: str = ""
     project_name: Name = ""
     invocation_id: str | None = None
-    generated_at: Annotated[datetime, AfterValidator(_utc_unless_zoned)] | None = None
+    generated_at: Annotated[datetime, AfterValidator(utc_unless_zoned)] | None = None
 
 
 class Manifest(Part):
@@ -228,7 +245,12 @@ class Manifest(Part):
             *(self.nodes, self.sources, self.exposures, self.unit_tests),
             *(self.metrics, self.semantic_models, self.saved_queries, self.functions),
         )
-        return {name: node for kind in kinds for name, node in kind.items() if node.config.enabled}
+        return {
+            name: UpstreamModel.of(node) if node.is_of_another_project else node
+            for kind in kinds
+            for name, node in kind.items()
+            if node.config.enabled
+        }
 
     @cached_property
     def tables(self) -> dict[str, Node]:

@@ -4,25 +4,21 @@ import json
 import re
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
 from rescue_app.dbt.command_line import CommandLine
 from rescue_app.dbt.errors import error_line
 from rescue_app.dbt.invocation import Invocation
+from rescue_app.dbt.log import read_log
 from rescue_app.dbt.manifest import ManifestError
 from rescue_app.dbt.manifest_file import MANIFEST, read_manifest
 from rescue_app.dbt.run_results import RUN_RESULTS, RunResultsError, parse_run_results
-from rescue_app.dbt.selectors import checked_selector, selected
+from rescue_app.dbt.selectors import tables_run_by
 from rescue_app.runtime.redaction import Redactor
 
 _SECRET_NAME = re.compile(r"SECRET|PASSW|_PASS$|_PWD$|TOKEN|_KEY$", re.IGNORECASE)
-_LOG_TAIL = 256 * 1024
-_NEW_INVOCATION = "=" * 30
-_ERROR = re.compile(r"Encountered an error:\n(.*?)(?=\n\d\d:\d\d:\d\d\.\d+ \[|\Z)", re.DOTALL)
-_ERROR_AS_JSON = re.compile(r'"Encountered an error:\\n((?:[^"\\]|\\.)*")')  # with `--log-format json`
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _FILE_CLOCK_SECONDS = 2  # some file systems round their times down
 
 
@@ -88,8 +84,11 @@ class Observer:
         """Raises RunResultsError."""
         with suppress(OSError):
             content = (self._line.artifacts / RUN_RESULTS).read_bytes()
-            if parse_run_results(content).metadata.generated_at >= self._started_at:
+            if (parsed := parse_run_results(content)).metadata.generated_at >= self._started_at:
                 file = json.loads(content)
+                if parsed.is_from_fusion:  # which leaves these out
+                    given = {"empty": self._line.is_trial, "target": self._line.target}
+                    file["args"] = asdict(self._line.command) | given | (file.get("args") or {})
                 for result in file["results"]:
                     result["message"] = self._redact(str(result.get("message") or ""))
                 for private in ("vars", "invocation_command"):
@@ -100,24 +99,17 @@ class Observer:
     def _selected(self) -> tuple[str, ...]:
         """Empty if all were, or if only dbt could tell."""
         command = self._line.command
-        if (command.select or command.exclude) and not command.selector:
-            with suppress(ManifestError, ValueError):
-                manifest = read_manifest(self._line.artifacts / MANIFEST)
-                wanted, unwanted = (
-                    selected(manifest, map(checked_selector, given))
-                    for given in (command.select, command.exclude)
+        if command.select or command.exclude:
+            with suppress(ManifestError):
+                return tuple(
+                    sorted(tables_run_by(command, read_manifest(self._line.artifacts / MANIFEST)) or ())
                 )
-                return tuple(sorted(((wanted or set(manifest.tables)) - unwanted) & set(manifest.tables)))
         return ()
 
     def _logged_error(self) -> str:
-        with suppress(OSError, ValueError), self._line.log.open("rb") as log:
-            found = self._line.log.stat()
-            if found.st_mtime >= self._started_at.timestamp() - _FILE_CLOCK_SECONDS:
-                log.seek(max(found.st_size - _LOG_TAIL, 0))
-                text = _COLOUR.sub("", log.read().decode(errors="replace")).rpartition(_NEW_INVOCATION)[2]
-                if error := _ERROR.search(text):
-                    return error_line(error[1], self._redact)
-                if error := _ERROR_AS_JSON.search(text):
-                    return error_line(json.loads(f'"{error[1]}'), self._redact)
+        with suppress(OSError):
+            if self._line.log.stat().st_mtime >= self._started_at.timestamp() - _FILE_CLOCK_SECONDS:
+                which = ("", self._line.command.which)  # a log at the level `info` names no command
+                own = [run for run in read_log(self._line.log) if run.command.which in which]
+                return error_line(own[-1].error or "", self._redact) if own else ""
         return ""

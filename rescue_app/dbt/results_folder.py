@@ -10,7 +10,7 @@ from rescue_app.core.spec import digest
 from rescue_app.dbt.artifacts import failing_as, read
 from rescue_app.dbt.run_results import RUN_RESULTS, RunResults, RunResultsError, parse_run_results
 
-_MOST_FILES = 100
+_MOST_FILES, _MOST_LOGS = 100, 10
 _PAUSES = (0.1, 0.2, 0.4)
 _JUST_WRITTEN_SECONDS = 2
 
@@ -44,13 +44,27 @@ def results_file(folder: Path) -> ResultsFile | None:
 
 def results_files(folder: Path) -> list[ResultsFile]:
     """Return the most recent results files, oldest first. Raises OSError."""
-    try:
-        with os.scandir(folder) as entries:
-            folders = [Path(entry.path) for entry in entries if entry.is_dir()]
-    except FileNotFoundError:  # as after `dbt clean`
-        return []
     found = [results_file(folder)]
-    for each in folders:
+    for each in _subfolders(folder):
         with suppress(PermissionError):  # such as lost+found
             found.append(results_file(each))
     return sorted(filter(None, found), key=lambda file: file.written_at)[-_MOST_FILES:]
+
+
+def logs_without_results(folder: Path) -> list[Path]:
+    """Return the most recent logs in subfolders where dbt wrote no results."""
+    written = {}
+    with suppress(OSError):
+        for each in _subfolders(folder):
+            with suppress(OSError):
+                if not (each / RUN_RESULTS).exists():
+                    written[each / "dbt.log"] = (each / "dbt.log").stat().st_mtime
+    return sorted(written, key=written.__getitem__)[-_MOST_LOGS:]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(entry.path) for entry in entries if entry.is_dir()]
+    except FileNotFoundError:  # as after `dbt clean`
+        return []

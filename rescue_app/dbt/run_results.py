@@ -17,13 +17,23 @@ from pydantic import (
     WrapValidator,
 )
 
+from rescue_app.core.dbt_runs.batches import joined
 from rescue_app.core.dbt_runs.history import Command, History, Place, Report, Run
 from rescue_app.core.dbt_runs.places import plain
 from rescue_app.core.facts.dbt import Attempt, Result
 from rescue_app.core.spec import digest
-from rescue_app.dbt.artifacts import MAX_ENTRIES, Name, Part, UniqueId, failing_as, parse, shown
+from rescue_app.dbt.artifacts import (
+    MAX_ENTRIES,
+    Name,
+    Part,
+    UniqueId,
+    failing_as,
+    parse,
+    shown,
+    utc_unless_zoned,
+)
 from rescue_app.dbt.command_line import BUILDING
-from rescue_app.dbt.compiled_sql import cursor_in, relations_in
+from rescue_app.dbt.compiled_sql import cursor_in, reads_cut_inputs, relations_in
 from rescue_app.dbt.errors import error_line
 from rescue_app.dbt.manifest import TABLE_TYPES, TEST_TYPES, Manifest
 from rescue_app.runtime.redaction import Redactor
@@ -64,6 +74,7 @@ def _unless_invalid(value: object, read: ValidatorFunctionWrapHandler) -> object
 
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
+_EventTime = Annotated[datetime, AfterValidator(utc_unless_zoned)]
 # Each adapter passes on what its driver says, which may be -1, a float or text.
 _Count = Annotated[int | None, Field(ge=0, lt=2**63), WrapValidator(_unless_invalid)]
 Words = Annotated[tuple[str, ...], Field(max_length=MAX_ENTRIES), BeforeValidator(_words)]
@@ -77,6 +88,12 @@ class _Timing(Part):
 
 class _AdapterResponse(Part):
     rows_affected: _Count = None
+    code: Any = None
+
+
+class _Batches(Part):
+    successful: tuple[tuple[_EventTime, _EventTime], ...] = ()
+    failed: tuple[tuple[_EventTime, _EventTime], ...] = ()
 
 
 class _NodeResult(Part):
@@ -88,6 +105,7 @@ class _NodeResult(Part):
     adapter_response: _AdapterResponse = _AdapterResponse()
     relation_name: Name = ""
     compiled_code: str = ""
+    batch_results: _Batches = _Batches()
 
     @property
     def kind(self) -> str:
@@ -102,10 +120,12 @@ class _Args(Part):
     target: Name = ""
     empty: bool = False
     sample: Any = None
+    log_path: Any = None
 
 
 class _Metadata(Part):
     dbt_schema_version: str = Field(pattern="/run-results/")
+    dbt_version: Name = ""
     generated_at: Moment
     invocation_id: Name = ""
 
@@ -122,8 +142,27 @@ class RunResults(Part):
         return digest([self.metadata.invocation_id, self.metadata.generated_at, statuses])
 
     @property
+    def is_from_fusion(self) -> bool:
+        return self.metadata.dbt_version[:2] not in ("", "0.", "1.")
+
+    @cached_property
     def started_at(self) -> datetime:
-        return self.metadata.generated_at - timedelta(seconds=self.elapsed_time)
+        ended_at = self.metadata.generated_at
+        if self.is_from_fusion:  # whose `elapsed_time` is the sum of its nodes' times
+            starts = (step.started_at for node in self.results for step in node.timing)
+            return min(filter(None, starts), default=ended_at)
+        return ended_at - timedelta(seconds=self.elapsed_time)
+
+    @cached_property
+    def is_trial(self) -> bool:
+        """Whether it ran with `--empty` or `--sample`. Fusion does not say, but its SQL shows it."""
+        if self.args.empty or self.args.sample or not self.is_from_fusion:
+            return bool(self.args.empty or self.args.sample)
+        if code := [each.compiled_code for each in self.results if each.compiled_code]:
+            batched = {each.compiled_code for each in self.results if each.batch_results != _Batches()}
+            return any(reads_cut_inputs(sql) for sql in code if sql not in batched)
+        counts = {each.adapter_response.rows_affected for each in self.results if each.kind == "model"}
+        return counts - {None} == {0} and "empty" not in self.args.model_fields_set
 
 
 def parse_run_results(content: bytes) -> RunResults:
@@ -154,12 +193,14 @@ class Reading:
             crash="stopped at a hook" if error else None,
             error=error,
             nodes=tuple(each.unique_id for each in file.results) if error else (),
+            invocation=file.metadata.invocation_id,
+            selected_nothing=args.which in BUILDING
+            and all(each.kind == "operation" for each in file.results),
         )
         return Report(run, tuple(self._histories()) if args.which in (*BUILDING, "") else ())
 
     def _histories(self) -> Iterator[History]:
-        args = self.file.args
-        is_whole = args.which and not args.empty and not args.sample
+        is_whole = self.file.args.which and not self.file.is_trial
         for node in self.file.results:
             result = _RESULTS.get(node.status, Result.UNRECOGNISED)
             is_table = node.kind in TABLE_TYPES
@@ -183,18 +224,24 @@ class Reading:
             f"dbt reports the status '{node.status}'." if result is Result.UNRECOGNISED else node.message
         )
         known = self._described.nodes.get(node.unique_id) if self._described else None
+        ended_at = max(ends, default=self.file.metadata.generated_at)
         return Attempt(
             run=self.file.id,
             result=result,
             started_at=min(
                 (each.started_at for each in steps if each.started_at), default=self.file.started_at
             ),
-            ended_at=max(ends, default=self.file.metadata.generated_at),
+            ended_at=ended_at,
             message=error_line(message, self.redact) if result is not Result.OK else "",
             rows=rows,
             checksum=known.checksum.checksum if known else self.checksums.get(node.unique_id, ""),
             target=self.file.args.target,
-            cursor=cursor_in(node.compiled_code, node.relation_name) if node.kind == "model" else None,
+            cursor=cursor_in(node.compiled_code, node.relation_name, ended_at)
+            if node.kind == "model"
+            else None,
+            left_alone=node.adapter_response.code == "skip",
+            batches=() if self.file.is_trial else joined(node.batch_results.successful),
+            failed_batches=joined(node.batch_results.failed),
         )
 
     def _place(self, node: _NodeResult) -> Place:

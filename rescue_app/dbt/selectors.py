@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
-from rescue_app.dbt.manifest import Manifest, Node, Source, walk
+from rescue_app.core.dbt_runs.history import Command
+from rescue_app.dbt.manifest import Manifest, Node, Source, UpstreamModel, walk
 
 _Index = dict[str, list[str]]  # unique ids, by each name that they answer to
 _TERM = re.compile(r"(?P<up>\d*\+)?(?:(?P<method>[\w.]+):)?(?P<value>[^+@:]+)(?P<down>\+\d*)?")
@@ -30,7 +31,7 @@ def _by_file(node: Node) -> list[str]:
 
 
 def _by_name(node: Node) -> list[str]:
-    if isinstance(node, Source) or node.resource_type == "exposure":
+    if node.resource_type in ("source", "exposure") and not isinstance(node, UpstreamModel):
         return []
     return [node.name, node.selector, *_prefixes(node.fqn, "."), *_prefixes(node.fqn[1:], ".")]
 
@@ -80,6 +81,19 @@ def selected(manifest: Manifest, selectors: Iterable[str]) -> set[str]:
             *(_matching(manifest, indexes, term) for term in terms.split(",") if term)
         )
     }
+
+
+def tables_run_by(command: Command, manifest: Manifest) -> set[str] | None:
+    """Return the tables that a dbt command selects. None for all, or if only dbt could tell."""
+    if command.selector or not (command.select or command.exclude):
+        return None
+    try:
+        wanted, unwanted = (
+            selected(manifest, map(checked_selector, given)) for given in (command.select, command.exclude)
+        )
+    except ValueError:
+        return None
+    return ((wanted if command.select else set(manifest.tables)) - unwanted) & set(manifest.tables)
 
 
 def _matching(manifest: Manifest, indexes: Callable[[str], _Index], term: str) -> set[str]:

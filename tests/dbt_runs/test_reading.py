@@ -70,13 +70,23 @@ def test_only_commands_that_build_are_reported(line, reported):
             "At",
         ),
         (f"at > (select max(at) - interval '3 days' from {THIS})", "at"),
+        (f"at >= dateadd(day, -3, (select max(at) from {THIS}))", "at"),
+        (f"at >= (select dateadd(day, -3, max(cast(at as date))) as since from {THIS})", "at"),
+        (f"true), newest as (select max(at) as since from {THIS}) select * from o, newest", "at"),
+        ("at > '2037-03-01 10:00:00'", "at"),
+        ("at > '2026-12-31 10:00:00' and valid_to >= '9999-12-31'", None),
+        (f"at > least(now(), (select max(at) from {THIS}))", None),
+        (f"at > (select max(case when at < now() then at end) from {THIS})", None),
         (f"at > (select max(at) from {THIS} where at <= now())", None),
         (f"at > (select least(max(at), now()) from {THIS})", None),
         (f'at > (select max(at) from "db"."marts"."other") and id not in (select id from {THIS})', None),
     ],
 )
 def test_a_cursor_is_named_only_where_a_future_value_would_stop_the_model(condition, cursor):
-    assert cursor_in(f"select * from orders o where {condition}", THIS) == cursor
+    assert (
+        cursor_in(f"select * from orders o where {condition}", THIS, datetime(2027, 1, 1, tzinfo=UTC))
+        == cursor
+    )
 
 
 @given(

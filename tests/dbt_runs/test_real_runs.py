@@ -1,7 +1,7 @@
 """What a real dbt leaves in its artifacts folder, and what we make of it."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -122,3 +122,50 @@ def test_a_failed_unit_test_is_why_its_model_was_skipped(shop):
     (shop.folder / "models" / "unit.yml").write_text(json.dumps({"unit_tests": [test]}))
     shop.dbt("build")
     assert shop.restart().trouble() == [("test_failed", "revenue")]
+
+
+@pytest.mark.parametrize("log_format", ["debug", "json"])
+def test_a_crash_is_read_from_dbts_log_and_so_is_the_build_that_mends_it(shop, log_format):
+    logged = ("--log-format-file", log_format)
+    shop.model("revenue", "select * from {{ ref('odrers') }}")
+    shop.dbt("build", "--target", "dev", *logged)
+    assert shop.trouble() == []
+
+    assert shop.dbt("build", *logged).returncode == 2
+    assert shop.restart().trouble() == [("transform_failed", "revenue")]
+    assert "a node named 'odrers' which was not found" in shop.investigate()["causes"][0]["summary"]
+
+    shop.close()
+    shop.model("revenue", MODELS["revenue"])
+    shop.load((1, 10))
+    shop.dbt("build", "--exclude", "revenue", *logged)
+    shop.dbt("run", "--select", "revenue", *logged)
+    assert shop.restart().trouble() == [("test_failed", "orders")]
+    assert "unique_orders_id failed on 1 row" in shop.investigate()["causes"][0]["summary"]
+
+
+def test_a_first_look_after_the_results_were_overwritten_finds_the_build_in_the_log(shop):
+    shop.dbt("docs", "generate")
+    shop.settings["store"] = f"sqlite:///{shop.folder / 'new.db'}"
+    assert shop.restart().trouble() == []
+
+
+def test_a_failed_batch_is_mended_by_the_suggested_command_and_not_by_an_ordinary_run(shop):
+    begin = f"{datetime.now(UTC) - timedelta(days=4):%Y-%m-%d}"
+    config = f"incremental_strategy='microbatch', event_time='ordered_at', batch_size='day', begin='{begin}'"
+    timed = "{{ config(materialized='view', event_time='ordered_at') }}"
+    shop.model("stg_orders", timed + "select * from {{ source('raw', 'orders') }}")
+    select = "select id, ordered_at, 100 / price as share from {{ ref('stg_orders') }}"
+    shop.model("daily", f"{{{{ config(materialized='incremental', unique_key='id', {config}) }}}} {select}")
+    shop.load((4, 0, "now() - interval '3 days'"))
+    shop.close()
+    shop.dbt("run", "--select", "daily")
+    shop.database.run("UPDATE raw.orders SET price = 5 WHERE id = 4")
+    assert shop.dbt("run", "--select", "daily").returncode == 0
+
+    assert shop.restart().trouble() == [("transform_failed", "daily")]
+    cause = shop.investigate()["causes"][0]
+    assert "division by zero" in cause["summary"]
+    shop.dbt(*cause["command"].split()[1:])
+    assert shop.database.run("SELECT share FROM analytics.daily WHERE id = 4") == [(20,)]
+    assert shop.trouble() == []

@@ -71,6 +71,16 @@ def model_errors(stack):
     stack.look()
 
 
+@case(set(DASHBOARDS), model(r"\w+"), "transform_failed", says=("node named 'stg_odrers'",))
+def dbt_crashes(stack):
+    """dbt stops before it builds anything, and leaves the last night's results in place."""
+    stack.edit(FCT_ORDERS, "ref('int_located_orders')", "ref('stg_odrers')")
+    stack.load()
+    stack.wait_until(3)
+    stack.dbt("build", succeeds=None)
+    stack.look()
+
+
 @case(ON_FCT_ORDERS, model("fct_orders"), "test_failed", says=("at_most_fct_orders_total", r"\b4,\d{3} rows"))
 def test_fails(stack):
     stack.edit(FCT_ORDERS, "total_cents / 100.0", "total_cents")

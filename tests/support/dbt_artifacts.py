@@ -5,8 +5,9 @@ The seed countries feeds stores.
 """
 
 import json
+import os
 import uuid
-from datetime import timedelta
+from datetime import timedelta, timezone
 from io import BytesIO
 
 from tests.support.databases import SQLite, ago
@@ -93,6 +94,13 @@ def run_results(
     }
 
 
+def _append(path, text, at):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.write(text)
+    os.utime(path, (at.timestamp(), at.timestamp()))
+
+
 class Artifacts:
     """Adds the pipeline shop to a Project."""
 
@@ -130,6 +138,26 @@ class Artifacts:
         (self.folder / "run_results.json").write_text(json.dumps(results))
         return results
 
+    def log(self, line, at, outcomes=None, *, error=None, ends=True, target="prod", invocation=None):
+        """Adds a run to dbt's log, which is on Indian time. It leaves the SQL that it ran."""
+        clock = f"{at.astimezone(timezone(timedelta(hours=5.5))):%H:%M:%S.%f}"
+        said = [f"running dbt with arguments {{'invocation_command': 'dbt {line}', 'empty': 'False'}}"]
+        said += [f"Concurrency: 4 threads (target='{target}')"] if outcomes else []
+        for name, word in (outcomes or {}).items():
+            schema = self.schema if target == "prod" else target
+            said += [
+                f"Began running node {unique_id(name)}",
+                f'Writing runtime sql for node "{unique_id(name)}"',
+                f"1 of 9 {word} created sql table model {schema}.{_alias(name)} .... [SELECT 3 in 0.01s]",
+            ]
+            _append(self.folder / "run" / "shop" / f"{name}.sql", "", at)
+        said += [f"Encountered an error:\n{error}"] if error else []
+        how = "failed" if error else "succeeded"
+        said += [f"Command `dbt {line.split()[0]}` {how} at {clock} after 1 seconds"] if ends else []
+        header = f"\n\n{'=' * 30} {clock} | {invocation or uuid.uuid4()} {'=' * 30}\n"
+        lines = "".join(f"\x1b[0m{clock} [debug] [MainThread]: {each}\n" for each in said)
+        _append(self.project.folder / "logs" / "dbt.log", header + lines, at)
+
     def upload(self, outcomes, at=None, **more):
         results = run_results(outcomes, at, **{"schema": self.schema} | more)
         reply = self.project.client.post("/api/dbt/runs", json=results)
@@ -142,6 +170,9 @@ class Artifacts:
         reply = self.project.client.post("/api/dbt/runs", data=files)
         assert reply.status_code == 200, reply.text
         return reply.json["pipelines"][0]
+
+    def gaps(self):
+        return {each["what"] for each in self.project.investigate("shop")["coverage"]["gaps"]}
 
     def trouble(self, target="shop"):
         """Each deciding cause, with its table."""

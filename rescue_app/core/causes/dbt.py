@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from datetime import UTC
 
 from rescue_app.core import format
 from rescue_app.core.causes.catalogue import Certainty, Stage
@@ -146,8 +147,16 @@ def rebuild_command(situation: Situation, tables: Sequence[Table], *, in_full: b
         return None
     record = next(filter(None, map(situation.record_of, tables)), None)
     words = ["dbt", "build", *(["--select", *selected] if len(selected) <= _MOST_SELECTED else [])]
-    words += ["--full-refresh"] if in_full else []
+    words += ["--full-refresh"] if in_full else _missing_window(record)
     return shlex.join([*words, *(["--target", record.target] if record and record.target else [])])
+
+
+def _missing_window(record: TableRecord | None) -> list[str]:
+    """An ordinary run of a microbatch model builds only its newest batches."""
+    if not (spans := record.failure.missing_batches if record and record.failure else ()):
+        return []
+    start, end = (f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}" for at in (spans[0][0], spans[-1][1]))
+    return ["--event-time-start", start, "--event-time-end", end]
 
 
 def is_missing_model(situation: Situation, table: Table) -> bool:

@@ -63,6 +63,10 @@ def _build(situation: Situation, table: Table, record: TableRecord) -> Finding |
         status = Status.UNKNOWN if attempt.result is Result.UNRECOGNISED else Status.FAIL
         if status is Status.UNKNOWN:
             reason = f"We cannot tell whether dbt built {table.name} at {format.moment(attempt.ended_at)}"
+        if spans := [
+            f"{format.moment(start)} to {format.moment(end)}" for start, end in failure.missing_batches
+        ]:
+            reason += f", and no run has since built its batches from {format.listed(spans)}"
         return Finding(
             status,
             _BUILT,
@@ -97,8 +101,11 @@ def skipped_for(situation: Situation, table: Table) -> Table | None:
 
 
 def _standing_failure(situation: Situation, table: Table, record: TableRecord) -> Failure | None:
-    failure = record.failure
-    return failure if failure and not _written_since(situation, table, failure.attempt.ended_at) else None
+    if (
+        failure := record.failure
+    ) is None or failure.missing_batches:  # a later write may be of other batches
+        return failure
+    return None if _written_since(situation, table, failure.attempt.ended_at) else failure
 
 
 def _written_since(situation: Situation, table: Table, recorded_at: datetime) -> bool:
@@ -108,6 +115,9 @@ def _written_since(situation: Situation, table: Table, recorded_at: datetime) ->
 
 def _crashed(crash: Crash, expected: str) -> Finding:
     run = f"The `dbt {crash.arguments[0]}` that began at {format.moment(crash.started_at)}"
+    if crash.selected_nothing:
+        reason = f"{run} selected nothing, although the same command used to select models."
+        return Finding(Status.FAIL, expected, "run selected nothing", reason, CRASHED, crash.heard_at)
     if crash.ended is None:
         reason = f"{run} has not been heard from since {format.moment(crash.heard_at)}, and left no results."
         return Finding(Status.UNKNOWN, expected, "run went silent", reason, CRASHED)

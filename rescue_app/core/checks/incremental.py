@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import pairwise, takewhile, zip_longest
 
 from rescue_app.core import format, times
-from rescue_app.core.checks.builds import in_records, lag_limit, last_load, stored_inputs
+from rescue_app.core.checks.builds import in_records, lag_limit, last_load, last_write, stored_inputs
 from rescue_app.core.checks.model import Check, Finding, Status, Subject
 from rescue_app.core.dbt_runs.history import WRITES_KEPT
 from rescue_app.core.evidence import records_key
@@ -60,6 +60,19 @@ def progress_check(situation: Situation, model: Table) -> Iterator[Check]:
     mode = CheckMode.REQUIRED if is_extreme else CheckMode.ADVISORY
     key = records_key(model.dbt.project)
     yield Subject(PROGRESS, _TITLE, model, key, model.freshness.severity, mode).result(found)
+
+
+def why_stuck_is_unseen(situation: Situation, model: Table) -> str | None:
+    record, build = _record(situation, model), last_write(situation, model)
+    if not (record and model.dbt and model.after) or record.cursor or record.in_batches or model.event:
+        return None
+    is_dated_by_input = build and model.lag and build.column in model.lag.carried and not build.is_filtered
+    if is_dated_by_input or (model.dbt.cursor and len(record.builds) == 1):  # a first build has no filter
+        return None
+    return (
+        "We do not recognise its incremental filter, so we would not see it stuck while it still writes some "
+        "rows. Carry its input's load time into it, or set an `event` limit."
+    )
 
 
 def _record(situation: Situation, model: Table) -> TableRecord | None:

@@ -1,4 +1,4 @@
-"""Finds dbt runs that crashed or went silent without reporting on the tables that they were to build."""
+"""Finds dbt runs that left a table unreported: they crashed, went silent or selected nothing."""
 
 from collections.abc import Collection, Sequence
 
@@ -12,7 +12,10 @@ _BUILDS = {"build": ("model", "snapshot"), "run": ("model",), "seed": ("seed",),
 
 class Crashes:
     def __init__(self, runs: Collection[Run]) -> None:
-        finished = [run for run in runs if run.ended_at and not run.crash]
+        self._commands = {run.id: (run.command, run.target) for run in runs}
+        in_order = sorted(runs, key=lambda run: run.started_at)
+        self._idle = {(run.command, run.target): run for run in in_order if _is_idle(run)}
+        finished = [run for run in runs if run.ended_at and not run.crash and not _is_idle(run)]
         unreported = (run for run in runs if run.crash or not run.ended_at)
         builds = (run.started_at for run in finished if run.command.which in (*_BUILDS, "test"))
         self._last_finished = max(builds, default=None)
@@ -37,14 +40,28 @@ class Crashes:
             ):
                 continue
             if not attempts or any(_aims_at(run, each.target) for each in attempts):
-                arguments = (*run.command.arguments, *(("--target", run.target) if run.target else ()))
-                return Crash(run.id, run.started_at, run.heard_at, arguments, run.crash, run.error)
-        return None
+                return Crash(run.id, run.started_at, run.heard_at, _arguments(run), run.crash, run.error)
+        return self._passed_over(own[0]) if own else None
+
+    def _passed_over(self, last: Attempt) -> Crash | None:
+        """Return a later run of the command that last built the node, if that run selected nothing."""
+        command = self._commands.get(last.run)
+        if not (run := self._idle.get(command) if command else None) or run.started_at < last.ended_at:
+            return None
+        return Crash(run.id, run.started_at, run.started_at, _arguments(run), "ended", selected_nothing=True)
 
     def _came_after(self, node: DbtNode, run: Run) -> bool:
         """Whether the node was added after dbt recovered, so that the crashed run never selected it."""
         times = (node.parsed_at, self._last_finished)
         return all(at and at > (run.ended_at or run.heard_at) for at in times)
+
+
+def _is_idle(run: Run) -> bool:
+    return run.selected_nothing and run.command.names_its_nodes
+
+
+def _arguments(run: Run) -> tuple[str, ...]:
+    return *run.command.arguments, *(("--target", run.target) if run.target else ())
 
 
 def _urgency(run: Run) -> tuple[bool, float]:

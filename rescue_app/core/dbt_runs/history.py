@@ -7,11 +7,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from rescue_app.core.dbt_runs import batches
 from rescue_app.core.facts.dbt import Attempt, Result
 from rescue_app.core.spec import digest
 
 _RECENT, _RECENT_OF_TESTS = 8, 3
 WRITES_KEPT = 5
+OF_WRAPPER = "invocation "  # begins the id of what `rescue dbt` says of a run
+_BY_STATE = ("state:", "result:", "source_status:")
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,17 @@ class Command:
         options = {"--select": self.select, "--exclude": self.exclude, "--selector": (self.selector,)}
         return self.which, *(word for name, given in options.items() if any(given) for word in (name, *given))
 
+    @property
+    def names_its_nodes(self) -> bool:
+        """Whether it should select the same nodes each time. A selection by state may rightly be empty."""
+        return bool(self.select) and not any(
+            method in word for word in self.arguments for method in _BY_STATE
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """One run_results.json, or what `rescue dbt` said of one invocation."""
+    """One run_results.json, or what `rescue dbt` or dbt's log said of one invocation."""
 
     id: str
     command: Command
@@ -42,6 +52,18 @@ class Run:
     crash: str | None = None  # how it ended, if that left its work unreported
     error: str = ""
     file: str = ""  # identifies the file that it was read from, so that it is not read again
+    invocation: str = ""  # dbt's own id for it, where known
+    selected_nothing: bool = False
+    log: str = ""  # the folder of its log, if it was read from the artifacts folder
+
+    @property
+    def is_from_wrapper(self) -> bool:
+        return self.id.startswith(OF_WRAPPER)
+
+    @property
+    def was_sent(self) -> bool:
+        """Whether it came by upload, from `rescue dbt` or from a job, and not from the artifacts folder."""
+        return not self.file
 
     def replaces(self, other: "Run | None") -> bool:
         return other is None or (other.ended_at is None and self.heard_at >= other.heard_at)
@@ -122,12 +144,11 @@ def not_after(report: Report, now: datetime) -> Report:
 
 
 def _worth_keeping(attempts: list[Attempt], *, is_test: bool) -> tuple[Attempt, ...]:
-    """Keep the recent attempts, plus the last one that ran, the last success and the last few that wrote
-    rows.
-    """
+    """Keep the recent attempts, and the older ones that date the node or still fail it."""
     ran = [each for each in attempts if each.result is not Result.SKIPPED]
     good = [each for each in ran if each.result is Result.OK]
     kept = {*attempts[: _RECENT_OF_TESTS if is_test else _RECENT], *ran[:1], *good[:1]}
     if not is_test:
         kept.update([each for each in good if each.rows][:WRITES_KEPT])
+        kept.update(batches.about_missing(ran), filter(None, [batches.furthest(good)]))
     return tuple(each for each in attempts if each in kept)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile, zip_longest
 
+from rescue_app.core.dbt_runs import batches
 from rescue_app.core.dbt_runs.crashes import Crashes
 from rescue_app.core.dbt_runs.history import History, Ledger, newest_first
 from rescue_app.core.dbt_runs.places import Places
@@ -13,6 +14,7 @@ from rescue_app.core.graph import Graph
 from rescue_app.core.nodes import DbtNode, Node, Table
 
 _NAMED = 5
+_REFRESHED_BY_WAREHOUSE = ("dynamic_table",)  # dbt only defines these
 
 
 def nodes_of(graph: Graph, project: str) -> dict[str, tuple[Table, DbtNode]]:
@@ -40,7 +42,8 @@ class TableRecords:
                 self.in_use.update(each.key for each in ours)
                 self._attempts[name] = newest_first(one for each in ours for one in each.attempts)
         builds = (run for run in ledger.runs.values() if run.command.which in ("build", "run"))
-        self._last_build_at = max((run.ended_at for run in builds if run.ended_at), default=None)
+        ends = (run.ended_at for run in builds if run.ended_at and not run.selected_nothing)
+        self._last_build_at = max(ends, default=None)
         self._on_dashboards = {key for dashboard in graph.dashboards for key in dashboard.inputs}
         self._skipped_for: dict[str, str] = {}
         self.by_node = {name: self._record(*each) for name, each in self._nodes.items()}
@@ -66,8 +69,11 @@ class TableRecords:
             self._failure(table, t.unique_id, t.name, only_warns=t.severity == "warn") for t in tests
         ]
         of_tests = [ran[0] for ran in tests.values()]
+        builds = tuple(_builds(node, own))
         record = TableRecord(
-            builds=tuple(_builds(node, own)),
+            builds=builds,
+            in_batches=any(each.batches for each in own),
+            left_alone=not builds and any(each.result is Result.OK for each in own),
             failure=failure,
             skipped_at=own[0].ended_at if own and own[0].result is Result.SKIPPED else None,
             skipped_for=self._skipped_for.get(node.unique_id),
@@ -97,13 +103,17 @@ class TableRecords:
     ) -> Failure | None:
         ran = _ran(self._attempts[unique_id])
         in_a_row = list(takewhile(lambda each: each.result is not Result.OK, ran))
-        if not in_a_row:
+        missing = batches.still_missing(ran)
+        if not (in_a_row := in_a_row or list(missing)):
             return None
-        last, good = ran[0], ran[len(in_a_row) :]
+        last = in_a_row[0]
+        good = [each for each in ran if each.result is Result.OK and each.ended_at <= last.ended_at]
         decides = last.result.is_bad and not only_warns
         changed = self._changed(table, good[0].ended_at, last.ended_at) if good and decides else ()
         alike = list(takewhile(lambda each: each.result.is_bad == last.result.is_bad, in_a_row))
-        return Failure(unique_id, name, last, alike[-1].ended_at, decides, tuple(changed))
+        since = min(each.ended_at for each in (*alike, *missing))
+        spans = batches.joined(span for each in missing.values() for span in each)
+        return Failure(unique_id, name, last, since, decides, tuple(changed), spans)
 
     def _changed(self, table: Table, good_at: datetime, bad_at: datetime) -> Iterator[str]:
         """Yield the files of the models that changed between the two times, starting with the table's own."""
@@ -133,12 +143,13 @@ def _ran(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 
 def _builds(node: DbtNode, attempts: Sequence[Attempt]) -> Iterator[Build]:
-    good = [each for each in attempts if each.result is Result.OK]
-    for build, before in zip_longest(good, good[1:]):
+    good = [each for each in attempts if each.is_build and node.materialized not in _REFRESHED_BY_WAREHOUSE]
+    for place, (build, before) in enumerate(zip_longest(good, good[1:])):
         if node.resource_type == "seed":  # loading the same file again brings nothing new
             changed = bool(
                 before and before.checksum and build.checksum and before.checksum != build.checksum
             )
         else:
             changed = build.rows != 0 or node.materialized not in ("incremental", "snapshot")
-        yield Build(build.started_at, build.ended_at, build.rows, changed)
+        holds_until = max(map(batches.holds_until, good[place:])) if build.batches else build.started_at
+        yield Build(holds_until, build.ended_at, build.rows, changed)

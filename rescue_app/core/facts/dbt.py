@@ -8,6 +8,8 @@ from typing import Literal
 
 HEARTBEAT = timedelta(minutes=1)  # how often `rescue dbt` says that a run is still going
 
+Batch = tuple[datetime, datetime]  # the event times from which, and up to which, a microbatch model was built
+
 
 class Result(StrEnum):
     """From best to worst."""
@@ -37,11 +39,18 @@ class Attempt:
     checksum: str = ""  # of the node's file, where known
     target: str = ""  # empty for the profile's default
     cursor: str | None = None  # an incremental model takes only rows later than its newest in this column
+    left_alone: bool = False  # dbt found its definition unchanged, and ran nothing
+    batches: tuple[Batch, ...] = ()  # those that succeeded, in order
+    failed_batches: tuple[Batch, ...] = ()
+
+    @property
+    def is_build(self) -> bool:
+        return self.result is Result.OK and not self.left_alone
 
 
 @dataclass(frozen=True)
 class Build:
-    started_at: datetime
+    started_at: datetime  # or the end of its newest batch, if that is earlier
     ended_at: datetime
     rows: int | None = None
     changed: bool = True  # False if it is known to have left the table as it was
@@ -57,6 +66,7 @@ class Crash:
     arguments: tuple[str, ...]  # the dbt arguments that would run it again
     ended: str | None = None  # how it ended; None while it may still be running
     error: str = ""
+    selected_nothing: bool = False  # it ran to its end, but no longer selects the table
 
     @property
     def silent_at(self) -> datetime:
@@ -68,7 +78,7 @@ class Crash:
 
 @dataclass(frozen=True)
 class Failure:
-    """The newest attempt of a model or a test, which did not succeed."""
+    """The newest attempt of a model or a test that did not succeed, and has not been made up for."""
 
     node: str  # dbt's unique id
     name: str
@@ -76,6 +86,7 @@ class Failure:
     since: datetime  # the end of the first attempt in a row that went this way
     decides: bool = True  # False for a warning
     changed: tuple[str, ...] = ()  # the models whose code is not as it was when this last succeeded
+    missing_batches: tuple[Batch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,6 +105,8 @@ class TableRecord:
     target: str = ""
     new_since: datetime | None = None  # it is new: no build has ended since, and no dashboard reads it
     in_doubt: bool = False  # a record that we could not read may say otherwise
+    in_batches: bool = False  # it is a microbatch model
+    left_alone: bool = False  # dbt has run it with success, but never built it
 
     def bad_news(self, now: datetime) -> frozenset[str]:
         """Names each report that could fail the table, in the same words in every process."""
@@ -123,4 +136,5 @@ class DbtRecords:
     tables: Mapping[str, TableRecord] = field(default_factory=dict)  # by unique id
     last_run_at: datetime | None = None
     problem: str | None = None  # why some tables are in doubt
+    unseen: Mapping[str, str] = field(default_factory=dict)  # the project's gaps: what, and why
     kind: Literal["dbt_records"] = "dbt_records"

@@ -1,4 +1,4 @@
-"""One dbt project's runs, as this process knows them from the store, the artifacts folder and uploads.
+"""One dbt project's runs, as this process knows them from the store, dbt's files and uploads.
 
 It keeps all that it has read, so a store that goes down hides no failure that it knew.
 """
@@ -8,18 +8,22 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from rescue_app.core.dbt_runs.history import Ledger, Report, not_after
 from rescue_app.core.dbt_runs.tables import TableRecords, nodes_of
 from rescue_app.core.facts.dbt import DbtRecords
 from rescue_app.core.graph import Graph
+from rescue_app.dbt.artifacts import shown
 from rescue_app.dbt.manifest import Manifest, ManifestError
 from rescue_app.dbt.manifest_file import MANIFEST, read_manifest
 from rescue_app.dbt.results_folder import ResultsFile, results_files
 from rescue_app.dbt.run_results import Reading, RunResults, RunResultsError
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.redaction import Redactor
+from rescue_app.services.dbt.gaps import project_gaps
+from rescue_app.services.dbt.logs import Log, LogFiles, LogReading
 from rescue_app.store import Store, StoreError
 from rescue_app.store.dbt_manifests import PackedManifest
 from rescue_app.store.dbt_runs import Changes
@@ -44,19 +48,23 @@ class RunBook:
         self._newest_in_folder: str | None = None
         self._store_problem: str | None = None
         self._tables: TableRecords | None = None
+        self._manifest: Manifest | None = None
+        self._log_files = LogFiles(folder) if folder else None
+        # By path, each log as it was last taken in, and when to look at it again even if it has not changed.
+        self._logs: dict[Path, tuple[Log, datetime | None]] = {}
 
-    def use(self, graph: Graph) -> None:
+    def use(self, graph: Graph, manifest: Manifest | None) -> None:
         with self._lock:
-            self._graph, self._tables = graph, None
+            self._graph, self._manifest, self._tables, self._logs = graph, manifest, None, {}
 
     def refresh(self, seconds: float = _FOLDER_SECONDS) -> None:
         """The store is read first because it says which files are new."""
         self.read_store()
         self._refresh_folder(seconds)
 
-    def _refresh_folder(self, seconds: float) -> str | None:
+    def _refresh_folder(self, seconds: float, *, afresh: bool = False) -> str | None:
         """Return why the folder may hide a failure."""
-        reading = self._reader.submit(self._read_folder)
+        reading = self._reader.submit(self._read_folder, afresh=afresh)
         try:
             return reading.result(seconds)
         except TimeoutError:
@@ -80,8 +88,13 @@ class RunBook:
 
     @property
     def _needs_store(self) -> bool:
-        """Without a folder, only the store tells of a failure that another process has just been sent."""
-        return self._revision is None or self.folder is None
+        return self._revision is None or self._is_sent_results
+
+    @property
+    def _is_sent_results(self) -> bool:
+        """If so, only the store tells of a failure that another process has just been sent."""
+        with self._lock:
+            return self.folder is None or any(run.was_sent for run in self._ledger.runs.values())
 
     def report_of(self, file: RunResults, manifest: Manifest | None) -> Report:
         checksums = {name: node.checksum for name, (_, node) in nodes_of(self._graph, self._project).items()}
@@ -117,18 +130,24 @@ class RunBook:
                     self._unsaved_manifest = None
 
     def records(self, unique_ids: list[str], graph: Graph, patience: Patience) -> DbtRecords:
-        unread, problem = self.read_store(patience), self._refresh_folder(_FOLDER_SECONDS)
+        unread, problem = self.read_store(patience), self._refresh_folder(_FOLDER_SECONDS, afresh=True)
         with self._lock:
-            tables, ends = self.tables, [run.ended_at for run in self._ledger.runs.values() if run.ended_at]
+            tables, runs = self.tables, list(self._ledger.runs.values())
             if graph is not self._graph:  # the investigation began under other settings
                 tables = TableRecords(graph, self._project, self._ledger)
         found = {name: tables.by_node[name] for name in unique_ids}
         doubted = unique_ids if problem else []
         if not problem and unread and self._needs_store:
-            doubted = [name for name in unique_ids if not tables.is_settled_by(name, self._newest_in_folder)]
+            newest = None if self._is_sent_results else self._newest_in_folder
+            doubted = [name for name in unique_ids if not tables.is_settled_by(name, newest)]
         found |= {name: replace(found[name], in_doubt=True) for name in doubted}
         problem = problem or unread
-        return DbtRecords(found, max(ends, default=None), problem and self._redact.line(problem, 600))
+        ends = (run.ended_at for run in runs if run.ended_at and not run.selected_nothing)
+        has_log = any(run.command.which for log, _ in self._logs.values() for run in log.runs)
+        unseen = project_gaps(
+            graph, self._project, runs, has_log=has_log, store_is_unread=bool(unread and not doubted)
+        )
+        return DbtRecords(found, max(ends, default=None), problem and self._redact.line(problem, 600), unseen)
 
     def bad_news(self) -> dict[str, frozenset[str]]:
         """By a table's unique id, the reports that it, a test of it or its run has failed."""
@@ -166,8 +185,39 @@ class RunBook:
                 self._tables = None
             self._revision = changes.revision
 
-    def _read_folder(self) -> str | None:
+    def _read_folder(self, *, afresh: bool) -> str | None:
         """Returns why the newest results may be missing."""
+        if self._log_files is None:
+            return None
+        # dbt writes its results before it logs its end, so the log is read first.
+        logs = self._log_files.read(self._named_log(), afresh=afresh)
+        problem = self._read_results()
+        logs = logs or self._log_files.read(self._named_log(), afresh=afresh)
+        self._logs = {log.path: (log, self._take_log(log)) for log in logs}
+        return problem
+
+    def _named_log(self) -> Path | None:
+        with self._lock:
+            run = self._ledger.runs.get(self._newest_in_folder or "")
+        return Path(run.log, "dbt.log") if run and run.log else None
+
+    def _take_log(self, log: Log) -> datetime | None:
+        """Return when the log must be looked at again, even if it has not changed."""
+        (known, due), now = self._logs.get(log.path, (None, None)), self._clock()
+        if (known is log and not (due and due <= now)) or not (self._manifest and self.folder):
+            return due
+        with self._lock:
+            recorded, records = dict(self._ledger.runs), self.tables.by_node
+        models = (record for name, record in records.items() if name.startswith("model."))
+        targets = {record.target for record in models if record.builds or record.failure}
+        report_of = partial(self.report_of, manifest=None)
+        reading = LogReading(
+            log, self.folder, self._manifest, targets, recorded, report_of, self._redact, now
+        )
+        self.take(*reading.reports())
+        return reading.next_silence
+
+    def _read_results(self) -> str | None:
         try:
             files = results_files(self.folder) if self.folder else []
         except OSError as error:
@@ -188,7 +238,8 @@ class RunBook:
             with suppress(ManifestError):
                 manifest = read_manifest(file.path.with_name(MANIFEST))
         report = self.report_of(results, manifest)
-        self.take(replace(report, run=replace(report.run, file=file.stamp)))
+        log = shown(results.args.log_path) if isinstance(results.args.log_path, str) else ""
+        self.take(replace(report, run=replace(report.run, file=file.stamp, log=log)))
         with self._lock:
             self._files[file.stamp] = results.id
 
@@ -196,5 +247,8 @@ class RunBook:
         with self._lock:
             runs = list(self._ledger.runs.values())
         return any(
-            run.ended_at and not run.crash and run.started_at.timestamp() > file.written_at for run in runs
+            run.ended_at
+            and not (run.crash or run.selected_nothing)
+            and run.started_at.timestamp() > file.written_at
+            for run in runs
         )

@@ -8,7 +8,6 @@ from typing import Self
 from rescue_app.config import Settings
 from rescue_app.core.dbt_runs.tables import nodes_of
 from rescue_app.core.evidence import DBT, Evidence, Mode, records_key
-from rescue_app.core.graph import Graph
 from rescue_app.core.nodes import Node, Table
 from rescue_app.core.scope import Scope
 from rescue_app.dbt.manifest import Manifest
@@ -28,14 +27,14 @@ class DbtRuns:
         self._graph, self._store, self._clock = settings.graph, store, clock
         self._redact, self.books = redact, dict[str, RunBook]()
         self.books = self._books_for(settings)
-        self.manifests = _manifests(settings)
+        self.use(settings)
         self._announced: dict[str, dict[str, frozenset[str]]] = {}
 
     def under(self, settings: Settings) -> Self:
         """Return a copy for other settings. A project with the same folder keeps what has been read."""
         runs = copy(self)
-        runs.books, runs.manifests = self._books_for(settings), _manifests(settings)
-        runs.use(settings.graph)
+        runs.books = self._books_for(settings)
+        runs.use(settings)
         return runs
 
     def _books_for(self, settings: Settings) -> dict[str, RunBook]:
@@ -46,10 +45,10 @@ class DbtRuns:
             for name, project in settings.dbt_projects.items()
         }
 
-    def use(self, graph: Graph) -> None:
-        self._graph = graph
-        for book in self.books.values():
-            book.use(graph)
+    def use(self, settings: Settings) -> None:
+        self._graph, self.manifests = settings.graph, _manifests(settings)
+        for name, book in self.books.items():
+            book.use(settings.graph, self.manifests[name])
 
     def evidence(self, scope: Scope, patience: Patience) -> dict[str, Evidence]:
         wanted: dict[str, list[str]] = {}

@@ -1,0 +1,130 @@
+"""What dbt's log tells that its results do not."""
+
+import shutil
+from datetime import timedelta
+
+import pytest
+
+from tests.support.databases import ago
+from tests.support.dbt_artifacts import EVERYTHING, Artifacts
+from tests.support.watching import incidents, sweep
+
+BAD_REF = (
+    "Compilation Error\n  Model 'model.shop.revenue' depends on a node named 'odrers' which was not found"
+)
+CRASHED = [("transform_failed", "revenue")]
+BUILT = dict.fromkeys(("stg", "orders", "revenue", "order_log", "stores"), "OK")
+
+
+@pytest.fixture
+def shop(project):
+    """Loaded ten days ago, and built then and last night."""
+    made = Artifacts(project).watch(ago(days=10))
+    results = made.write(EVERYTHING, at := ago(hours=20))
+    made.log("build", at, BUILT, invocation=results["metadata"]["invocation_id"])
+    return made
+
+
+def test_a_crash_fails_what_it_selected_until_that_is_built(project, shop):
+    assert "dbt crashes" not in shop.gaps()
+    shop.log("build -s orders+ --vars {key: hunter2}", at := ago(hours=4), error=BAD_REF)
+    shop.log("compile", ago(hours=3))
+
+    assert shop.trouble() == CRASHED
+    assert shop.trouble("table:main.stores") == []
+    answer = project.investigate("shop")
+    assert f"{at:%H:%M}" in answer["causes"][0]["summary"]
+    assert "odrers" in answer["causes"][0]["summary"]
+    assert answer["causes"][0]["command"] == "dbt build --select orders+"
+    assert "hunter2" not in repr(project.app.store.dbt_runs.since("shop", 0))
+
+    shutil.rmtree(project.folder / "logs")
+    project.restart()
+    assert shop.trouble() == CRASHED
+    shop.write(EVERYTHING)
+    assert shop.trouble() == []
+
+
+def test_the_watcher_hears_of_a_crash(project, inbox):
+    project.settings |= {"watch": {}, "incidents": {"open_after": 1}}
+    shop = Artifacts(project).watch()
+    sweep(project)
+    shop.log("build", ago(), error=BAD_REF)
+    nudged = []
+    project.app.dbt_runs.poll(nudged.extend)
+    assert (nudged, project.status("shop")["lapse"]) == (["shop"], "dbt_failed")
+    project.investigate("shop")
+    assert [each["cause"] for each in incidents(project)] == ["transform_failed"]
+
+
+@pytest.mark.parametrize(
+    "line", ["compile", "ls", "docs generate", "build --target dev", "run --empty", "run -s not_yet_parsed"]
+)
+def test_a_crash_of_a_run_that_was_not_to_build_production_is_no_fault(shop, line):
+    shop.log(line, ago(hours=1), error=BAD_REF)
+    assert shop.trouble() == []
+
+
+def test_the_default_target_may_be_named(shop):
+    shop.log("build -t prod", ago(hours=1), error=BAD_REF)
+    assert shop.trouble() == CRASHED
+
+
+def test_where_production_is_not_the_default_target_a_plain_run_is_a_developers(project):
+    shop = Artifacts(project).watch(ago(days=10))
+    shop.write(EVERYTHING, ago(hours=5), target="prod")
+    shop.log("build", ago(hours=4), {"orders": "ERROR"}, target="dev")
+    shop.log("build", ago(hours=3), error=BAD_REF)
+    assert shop.trouble() == []
+    shop.log("build --target prod", ago(hours=2), error=BAD_REF)
+    assert shop.trouble() == CRASHED
+
+
+def test_an_old_crash_is_not_dated_by_a_later_command(project):
+    shop = Artifacts(project).watch(ago(days=10))
+    shop.log("build", ago(days=5, hours=1), error=BAD_REF)
+    results = shop.write(EVERYTHING, at := ago(days=5))
+    shop.log("build", at, invocation=results["metadata"]["invocation_id"])
+    shop.log("ls", ago(minutes=5))
+    assert shop.trouble() == []
+
+
+def test_a_run_under_way_is_no_fault_until_it_has_been_silent_for_hours(project, shop):
+    shop.log("build", ago(minutes=90), {"stg": "OK"}, ends=False)
+    shop.log("ls", ago(minutes=80), error=BAD_REF)
+    assert shop.trouble() == []
+    project.shift = timedelta(hours=1)
+    assert project.investigate("shop").decision["reviewKind"] == "cannot_tell"
+    assert shop.trouble("table:main.stg") == []
+    shop.write(EVERYTHING)
+    assert shop.trouble() == []
+
+
+def test_results_that_were_overwritten_unread_are_taken_from_the_log(shop):
+    shop.log("build", ago(hours=3), {"orders": "ERROR", "stores": "OK"})
+    shop.log("docs generate", ago(hours=2))
+    assert shop.trouble() == [("transform_failed", "mart_orders")]
+    shop.log("build", ago(minutes=60), BUILT, target="dev")
+    assert shop.trouble() == [("transform_failed", "mart_orders")]
+    shop.log("build", ago(minutes=30), BUILT)
+    assert shop.trouble() == []
+
+
+@pytest.mark.parametrize("keeps_sql", [True, False])
+def test_a_logged_build_is_never_dated_later_than_it_ran(project, keeps_sql):
+    shop = Artifacts(project).watch(ago(days=10))
+    shop.log("build", ago(days=4), BUILT)
+    shop.fill("raw_orders", ago(days=3), column="loaded_at")
+    shop.log("ls", ago(minutes=5))
+    if not keeps_sql:
+        shutil.rmtree(shop.folder / "run")
+    assert shop.trouble("table:main.mart_orders") == [("transform_late", "mart_orders")]
+
+
+def test_a_missing_or_foreign_log_is_a_gap(project):
+    shop = Artifacts(project).watch(ago(days=1) + timedelta(hours=1))
+    assert "dbt crashes" in shop.gaps()
+    (project.folder / "logs").mkdir()
+    (project.folder / "logs" / "dbt.log").write_bytes(b'\xff\x00{"data": [\n{"data": 1, "info": {"ts": 3}}\n')
+    assert shop.trouble() == []
+    assert "dbt crashes" in shop.gaps()
