@@ -24,7 +24,7 @@ _MESSAGES = {
     "began": r"Began running node (?P<node>.+)",
     "wrote": r"Writing runtime (?:sql|python) for node ",
     "result": r"(?P<batch>Batch )?\d+ of \d+ (?P<word>OK|PASS|WARN|FAIL|ERROR|PARTIALLY|SKIP) (?P<rest>.*)",
-    "node_error": r"\w+ Error in (?:model|seed|snapshot|test|unit_test) ",
+    "node_error": r"\w+ Error in (?:model|seed|snapshot|test|unit_test) |Unhandled error while ",
     "error": r"Encountered an error:",
     "ended": r"Command `\S+ (?P<command>[\w-]+).*` (?P<how>succeeded|failed) at ",
 }
