@@ -28,7 +28,7 @@ from rescue_app.store.released import UPGRADES
 
 T = TypeVar("T")
 
-SCHEMA_REVISION = "0012"
+SCHEMA_REVISION = "0013"
 # Not Alembic's default name, which another application in the same database may be using.
 VERSION_TABLE = "rescue_schema_version"
 DAMAGED = "a stored record is damaged"

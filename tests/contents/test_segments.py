@@ -5,11 +5,15 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from sqlalchemy import NullPool, create_engine, text
 
 from rescue_app.core.content import privacy
 from rescue_app.services.replay.export import replay
+from rescue_app.store.released_values import hide_remembered_values
+from tests.contents.test_accepting import accept
 from tests.contents.test_catching import deciding, gaps
-from tests.support.orders import COLUMNS, Orders
+from tests.released.test_recorded_stores import restore
+from tests.support.orders import COLUMNS, SPOILERS, Orders
 
 COURIERS = ("Zoë Brandt", "Sean O''Neill", "Ian McKay", "josé", "Ann Lee")
 TRACES = ("Brandt", "Neill", "McKay", "josé", "jos\\u00e9", "Ann Lee")
@@ -95,6 +99,47 @@ def test_a_missing_person_is_found_but_named_only_by_the_offered_sql(project):
     shown, kept = "".join([json.dumps(result), export.read_text(), *pages]), stored(project)
     assert [each for each in TRACES if each in shown + kept] == []
     assert kept.partition('"digest_key":"')[2][:32] not in shown
+
+
+def test_the_headline_and_home_name_a_value_that_names_nobody(project):
+    result = Orders(project).load(SPOILERS["segment_missing"])
+    home, page = (project.client.get(each).text for each in ("/", f"/investigations/{result['id']}"))
+    assert 'class="cause-summary">store = Old Mill is missing' in home
+    assert "store = Old Mill is missing" in page.partition('class="verdict-why"')[2].partition("</p>")[0]
+    assert "Old Mill" not in project.client.get("/api/pipelines").text + json.dumps(result["agentRun"])
+
+
+def test_values_that_were_stored_in_plain_text_are_hidden_and_still_judged(project, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(privacy, "with_key", lambda memory, _: memory)
+        released.setattr(privacy, "label_of", lambda _column, value, _key: value)
+        orders = Labelled(project, "courier", COURIERS)
+        project.investigate()
+        result = orders.load(orders.without("Ann Lee"))
+        assert accept(project, result).status_code < 300
+        orders.values = COURIERS[:-1]
+        assert orders.load().verdict == "Healthy"
+        project.close()
+
+    def remembered():
+        both = "SELECT value FROM evidence_cache UNION ALL SELECT value FROM acceptances"
+        with store.connect() as connection:
+            return sum("McKay" in value for value in connection.scalars(text(both)))
+
+    store = create_engine(f"sqlite:///{project.folder}/rescue.db", poolclass=NullPool)
+    assert remembered() == 4
+    with store.begin() as connection:
+        hide_remembered_values(connection)
+    project.restart()
+    assert (remembered(), orders.load().verdict) == (0, "Healthy")
+    assert deciding(orders.load(orders.without("Ian McKay"))) == ["segment_missing"]
+
+
+def test_opening_a_released_store_gives_each_memory_a_key(project, store):
+    restore("0012", store)
+    assert project.client
+    names = [key for (key,) in store.run("SELECT key FROM evidence_cache") if key.endswith(":contents")]
+    assert {bool(each.facts.digest_key) for each in project.app.store.cache.get(names).values()} == {True}
 
 
 @pytest.mark.parametrize("column", ["status", "customer_name", "gender", "tenant"])

@@ -19,6 +19,8 @@ class Fault:
     likeness: str = ""
     enough: int = 1
     shared_title: str | None = None
+    # The summary with a segment's value in it, which only pages may show.
+    with_value: str | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from rescue_app.core.causes.catalogue import Cause
+from rescue_app.core.content.wording import with_values
 from rescue_app.core.incidents.grouping import STALE_DATA
 from rescue_app.core.incidents.model import UNSEEN
 from rescue_app.core.incidents.signals import Findings, Mark, Signal
@@ -46,15 +47,20 @@ def notes_by_key(
 
 
 def _fault(signal: Signal, causes: Sequence[Cause], since: datetime | None) -> Fault:
+    summary = signal.sighting.summary
+    named = with_values(
+        summary, (each for cause in causes if cause.node == signal.node for each in cause.details)
+    )
     return Fault(
         signal.title,
-        signal.sighting.summary,
+        summary,
         signal.sighting.action,
         _plainly(signal, causes),
         since or signal.since,
         signal.group.likeness,
         signal.group.enough,
         signal.group.title,
+        named if named != summary else None,
     )
 
 

@@ -13,6 +13,7 @@ from rescue_app.core.causes.catalogue import Cause
 from rescue_app.core.checks.model import NOT_LIVE, Check, Status
 from rescue_app.core.checks.reconcile import RECONCILED
 from rescue_app.core.content.acceptance import Acceptance
+from rescue_app.core.content.wording import with_values
 from rescue_app.core.graph import Graph
 from rescue_app.core.nodes import JOB, Dashboard, Gap
 from rescue_app.core.path import Step
@@ -116,6 +117,11 @@ class InvestigationView:
     @cached_property
     def lead(self) -> Step | None:
         return self.answer.lead_step
+
+    @property
+    def headline(self) -> str:
+        details = (each for cause in self.answer.causes for each in cause.details)
+        return with_values(self.answer.decision.decision_summary, details)
 
     @property
     def lead_cause(self) -> Cause | None:
