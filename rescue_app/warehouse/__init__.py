@@ -14,7 +14,7 @@ from rescue_app.core.facts.contents import ContentProbe
 from rescue_app.core.spec import ColumnProbe, Probe
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.deadline import Deadline
-from rescue_app.runtime.errors import OutOfTime, SourceError
+from rescue_app.runtime.errors import OutOfTime, OverBudget, SourceError
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.batch import probe_together
 from rescue_app.warehouse.catalogue import Unresolved
@@ -140,7 +140,9 @@ class Warehouse:
             except GaveWay as reason:
                 yielded = Yielded(f"{self._label} has not been read for {subject}: {reason}.")
             except SourceError as error:
-                if yielded and (isinstance(error, OutOfTime) or error.obstacle is Obstacle.TOO_SLOW):
+                if yielded and (
+                    isinstance(error, OutOfTime | OverBudget) or error.obstacle is Obstacle.TOO_SLOW
+                ):
                     raise yielded from None
                 if not (yielded and isinstance(error, Locked)):  # by the writer that we gave way to
                     raise

@@ -54,6 +54,13 @@ def test_the_cause_the_plan_and_the_notice_give_the_obstacles_remedy(obstacle):
     assert ("our access" in repr((judged.plan, cause, signal))) == (obstacle is None)
 
 
+@pytest.mark.parametrize("obstacle", [None, *Obstacle])
+def test_an_obstacle_that_passes_by_itself_needs_review_at_once_but_pages_only_if_it_lasts(obstacle):
+    judged, signal = blind(obstacle)
+    passes = obstacle in (Obstacle.REPLICA_BEHIND,)
+    assert (judged.verdict, signal.patience) == ("Needs review", timedelta(minutes=30 if passes else 0))
+
+
 @pytest.mark.parametrize(("one", "other"), list(combinations([None, *Obstacle], 2)))
 def test_only_checks_with_the_same_obstacle_share_a_cause(one, other):
     judged, _ = blind(one, other, one)

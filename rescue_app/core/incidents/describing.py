@@ -8,7 +8,7 @@ from rescue_app.core.causes.kinds.jobs import AWAIT_FIRST_RUN
 from rescue_app.core.checks.builds import lag_limit, last_write, stored_inputs
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.model import Check
-from rescue_app.core.evidence import DBT, Mode
+from rescue_app.core.evidence import DBT, Mode, Obstacle
 from rescue_app.core.incidents.errors import errors_of
 from rescue_app.core.incidents.grouping import (
     SHARED_OUTAGE,
@@ -35,6 +35,8 @@ _PATIENCE = {
     "catching_up": timedelta(hours=2),
     "rate_limited": timedelta(hours=2),
 }
+# Likewise for obstacles that usually pass by themselves, as when a large load leaves a replica behind.
+_PATIENCE_WHILE_BLIND: dict[str | None, timedelta] = {Obstacle.REPLICA_BEHIND: timedelta(minutes=30)}
 _MOST_CAUSES = 3
 
 
@@ -68,6 +70,9 @@ def signal_of(
     own_owner = node.dbt.owner if isinstance(node, Table) and node.dbt else None
     as_one = group.enough == 1 and isinstance(node, Table)
     patience = timedelta(0) if pressing else _patience(firm, checks)
+    if unseen:
+        spots = (blind_spot_of(situation, each) for each in checks)
+        patience = patience or min(_PATIENCE_WHILE_BLIND.get(each, timedelta(0)) for each in spots)
     dated = onset(situation, [each for each in checks if each.failed])
     waits = not errors and patience < _NO_LIMIT and _only_waits(node, checks, firm or causes, cause)
     return Signal(
