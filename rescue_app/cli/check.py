@@ -11,6 +11,7 @@ from rescue_app.services.application import Application
 from rescue_app.services.check.connections import try_connections
 from rescue_app.services.check.daily_cost import described
 from rescue_app.services.check.receivers import try_telemetry
+from rescue_app.services.check.routing import untold
 
 
 @click.command()
@@ -21,7 +22,8 @@ def check(config: Path) -> None:
     click.echo(f"{config} is valid.")
     with Application(settings).start() as app:
         trials = [*try_connections(app), *try_telemetry(app)]
-    click.echo(report.trials(trials))
+        unrouted = list(untold(app))
+    click.echo("\n".join((report.trials(trials), *unrouted)))
     for line in described(cost for trial in trials for cost in trial.daily):
         click.echo(line)
     sys.exit(1 if any(trial.problem for trial in trials) else 0)

@@ -1,7 +1,7 @@
 """The settings for running as a team: watching, notices, sign-in and retention."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Self
@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 from rescue_app import notifier
 from rescue_app.config.fields import Duration, Id, Section, SeverityName, Text, Texts, in_any_case
 from rescue_app.core.incidents.model import Route
-from rescue_app.core.spec import Severity
+from rescue_app.core.spec import Severity, digest
 from rescue_app.runtime.urls import ApiUrl
 
 DEFAULT_EVERY, METERED_EVERY = timedelta(minutes=15), timedelta(hours=1)
@@ -124,21 +124,36 @@ class RetentionSection(Section):
 def channels_of(sections: list[NotifySection]) -> list[tuple[Route, SecretStr]]:
     """Name the channels.
 
-    An unnamed one is named after its scheme and routing, so that fixing its URL keeps its notices.
+    An unnamed one is named after its scheme and routing, so that fixing its URL keeps its notices. Those that
+    would share a name also get a mark of their URL, so that none takes the place of one that is removed.
     """
-    seen: Counter[str] = Counter()
+    names = [each.name or _usual_name(each) for each in sections]
+    marked = _numbered(f"{name} #{_mark(each.url)}" for name, each in zip(names, sections, strict=True))
     channels = []
-    for each in sections:
-        scheme, found, _ = each.url.get_secret_value().partition("://")
-        owners = f" for {', '.join(each.owners)}" if each.owners else ""
-        level = "" if each.min_severity is Severity.INFO else f" from {each.min_severity}"
-        about = "" if each.followed is None else " about dashboards"
-        kind = scheme.lower() if found and scheme.isalnum() else "channel"
-        name = each.name or kind + owners + level + about
-        seen[name] += 1
-        unique = name if seen[name] == 1 else f"{name} {seen[name]}"
-        channels.append((Route(unique, each.owners, each.min_severity, each.followed), each.url))
+    for each, name, with_mark, by_place in zip(sections, names, marked, _numbered(names), strict=True):
+        now, former = (name, with_mark) if names.count(name) == 1 else (with_mark, by_place)
+        channels.append((Route(now, each.owners, each.min_severity, each.followed, former), each.url))
     return channels
+
+
+def _usual_name(section: NotifySection) -> str:
+    scheme, found, _ = section.url.get_secret_value().partition("://")
+    owners = f" for {', '.join(section.owners)}" if section.owners else ""
+    level = "" if section.min_severity is Severity.INFO else f" from {section.min_severity}"
+    about = "" if section.followed is None else " about dashboards"
+    return (scheme.lower() if found and scheme.isalnum() else "channel") + owners + level + about
+
+
+def _mark(url: SecretStr) -> str:
+    """Return four hex digits of the URL's hash. That is too few to confirm a guess at a secret in it."""
+    return digest(url.get_secret_value())[:4]
+
+
+def _numbered(names: Iterable[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} {seen[name]}"
 
 
 def secrets_of(

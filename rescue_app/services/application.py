@@ -138,7 +138,7 @@ class Application:
             self._collector.over(sources, self.dbt_runs, hosted),
             Versions(graph, sources),
         )
-        recorder = Recorder(graph, store, self.results, versions, clock(), telemetry)
+        recorder = Recorder(graph, store, self.results, versions, clock(), telemetry, self.watcher.confirm)
         self.investigator = investigator = Investigator(graph, self._collector, recorder, telemetry, clock)
         self.board = Board(graph, versions, store, self.results, self.dbt_runs, clock)
         self.excerpts = Excerpts(graph, versions, store, self.decoded, clock)

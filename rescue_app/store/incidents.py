@@ -1,20 +1,21 @@
 """Incidents. A change, its timeline and the notices that it owes are written in one transaction."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from rescue_app.core.audit import Entry
-from rescue_app.core.incidents import changes, responses
+from rescue_app.core.graph import Graph
+from rescue_app.core.incidents import changes, renames, responses
 from rescue_app.core.incidents.ledger import Ledger
-from rescue_app.core.incidents.model import Change, Event, Incident, IncidentRules
+from rescue_app.core.incidents.model import Change, Event, Incident, IncidentRules, IncidentState
 from rescue_app.core.incidents.signals import Findings
 from rescue_app.core.incidents.tracking import Place, Track
 from rescue_app.core.standing import Outcome
-from rescue_app.store import audit, outbox, tables, tracks
+from rescue_app.store import audit, outbox, tables, tracks, turned_dashboards
 from rescue_app.store.database import Database, decode, encode
 
 AUDITED_AS = "incident"
@@ -63,6 +64,35 @@ class IncidentStore:
             ledger = _ledger(connection, before, (), rules)
             ledger.remove([place for place, track in before.items() if track.read_at <= unread_since], now)
             _save(connection, before, ledger)
+
+    def follow_renamed_pipelines(self, graph: Graph, now: datetime) -> None:
+        """Give the tracks of pipelines that have left the settings to those that list their nodes now."""
+        with self._database.transaction() as connection:
+            if not (gone := tracks.pipelines(connection) - graph.pipelines.keys()):
+                return
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            before = tracks.of_pipelines(connection, gone)
+            moves = {p: new for p, track in before.items() if (new := renames.new_pipeline(p, track, graph))}
+            before |= tracks.of_pipelines(connection, set(moves.values()))
+            after = renames.moved(before, moves)
+            tracks.replace(connection, before, after)
+            names: dict[str | None, dict[str, str]] = {}
+            for place in moves.keys() - after.keys():
+                names.setdefault(before[place].incident_id, {})[place[0]] = moves[place]
+            for incident in _where(connection, _incidents.c.id.in_([each for each in names if each])):
+                _write(connection, renames.with_pipelines(incident, names[incident.id], now))
+
+    def rename_channels(self, names: Mapping[str, str]) -> None:
+        """Give channels their new names in all that is still owed to them."""
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            for incident in _where(connection, _UNRESOLVED):
+                if not names.keys().isdisjoint(incident.channels):
+                    _write(connection, renames.with_channels(incident, names))
+            for old, new in names.items():
+                outbox.rename_channel(connection, old, new)
+                turned_dashboards.rename_channel(connection, old, new)
 
     def change(self, incident_id: str, make: Callable[[Incident], Change]) -> Incident | None:
         """Change an incident, or the one that it has been merged into."""
@@ -124,11 +154,19 @@ class IncidentStore:
         with self._database.transaction() as connection:
             return connection.scalar(select(func.count()).where(_UNRESOLVED)) or 0
 
+    def untold(self) -> list[Incident]:
+        """Return the incidents that no channel has taken and nobody has acknowledged."""
+        notices = tables.notices.c
+        told = exists().where(notices.incident_id == _incidents.c.id, notices.dashboards.is_(None))
+        with self._database.transaction() as connection:
+            found = _where(connection, _UNRESOLVED & ~told)
+        return [each for each in found if not each.channels and each.state is IncidentState.OPEN]
+
     def awaits_confirmation(self, pipeline: str) -> bool:
         """Whether the pipeline has a fault that has not yet been seen often enough to open an incident."""
         with self._database.transaction() as connection:
             found = tracks.of_pipelines(connection, [pipeline]).values()
-        return any(each.likeness and not each.incident_id for each in found)
+        return any(each.likeness and (each.strays or not each.incident_id) for each in found)
 
     def owed_a_reminder(self, now: datetime) -> list[Incident]:
         with self._database.transaction() as connection:
@@ -187,6 +225,8 @@ def _write_response(
     )
     if change.incident.is_quiet and change.incident != incident:
         outbox.withdraw_reminders(connection, incident.id)
+    if change.incident.resolved_at:  # a node that returns to the settings starts afresh
+        tracks.drop_of(connection, incident.id)
     return _write(connection, change)
 
 

@@ -45,6 +45,14 @@ class MaintenanceStore:
             if not _is_audited(connection, entry):
                 audit.record(connection, entry)
 
+    def audit_end(self, entry: Entry) -> None:
+        """Like `audit_once`, but only for a window that was known before it ended."""
+        earlier = select(tables.audit.c.id).filter_by(ref=entry.ref).where(tables.audit.c.at < entry.at)
+        with self._database.transaction() as connection:
+            was_known = connection.scalar(earlier.limit(1)) is not None
+        if was_known:
+            self.audit_once(entry)
+
 
 def _is_audited(connection: Connection, entry: Entry) -> bool:
     same = select(tables.audit.c.id).filter_by(ref=entry.ref, what=entry.what, detail=entry.detail)

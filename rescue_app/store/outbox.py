@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, select
 
 from rescue_app.core.audit import SYSTEM
 from rescue_app.core.clock_faults import is_ahead
@@ -49,6 +49,14 @@ def queue(connection: Connection, notice: Notice) -> None:
 
 def withdraw_reminders(connection: Connection, incident_id: str) -> None:
     connection.execute(_notices.delete().where(_UNSENT, _REMINDER, _of(incident_id)))
+
+
+def rename_channel(connection: Connection, old: str, new: str) -> None:
+    """Readdress the waiting notices. One that the channel also has under its new name is dropped."""
+    waiting, other = _UNSENT & (_notices.c.channel == old), _notices.alias()
+    is_same = (other.c.incident_id == _notices.c.incident_id) & (other.c.event == _notices.c.event)
+    connection.execute(_notices.delete().where(waiting, exists().where(is_same, other.c.channel == new)))
+    connection.execute(_notices.update().where(waiting).values(channel=new))
 
 
 class Outbox:

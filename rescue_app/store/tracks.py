@@ -77,6 +77,10 @@ def replace(connection: Connection, before: Mapping[Place, Track], after: Mappin
         connection.execute(_tracks.insert(), rows)
 
 
+def drop_of(connection: Connection, incident_id: str) -> None:
+    connection.execute(_tracks.delete().filter_by(incident_id=incident_id))
+
+
 def hand_over(connection: Connection, incident_id: str, into: str) -> None:
     """Move all the tracks of a merged incident, without reading them."""
     connection.execute(_tracks.update().filter_by(incident_id=incident_id).values(incident_id=into))

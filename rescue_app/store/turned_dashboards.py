@@ -38,6 +38,12 @@ class TurnedDashboards:
             outbox.queue(connection, notice)
 
 
+def rename_channel(connection: Connection, old: str, new: str) -> None:
+    if _told(connection, old):
+        connection.execute(_turned.delete().filter_by(channel=new))
+        connection.execute(_turned.update().filter_by(channel=old).values(channel=new))
+
+
 def _told(connection: Connection, channel: str) -> dict[str, str]:
     rows = connection.execute(select(_turned).filter_by(channel=channel))
     return {row.dashboard: row.incident_id for row in rows}

@@ -254,8 +254,8 @@ def test_older_rules_count_once_the_newer_have_long_been_silent():
 
 def test_a_note_sent_with_a_second_acknowledgement_is_kept():
     history = quieten(History().see("orders", OWN, times=2), "acknowledged")
-    change = responses.acknowledged(history.unresolved[0], "Bo", "It is the VPN", history.now)
-    assert [(each.who, each.detail) for each in change.events] == [("Bo", "It is the VPN")]
+    change = responses.acknowledged(history.unresolved[0], "Ada", "It is the VPN", history.now)
+    assert [(each.who, each.detail) for each in change.events] == [("Ada", "It is the VPN")]
     assert change.incident.acknowledged_by == "Ada"
 
 

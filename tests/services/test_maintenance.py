@@ -69,6 +69,7 @@ def test_a_window_holds_its_targets_faults_alone_makes_nothing_green_and_ends(pr
     assert audited(project) == [
         ("the settings file", "Planned maintenance"),
         ("Pipeline Rescue", "Maintenance began"),
+        ("Pipeline Rescue", "Maintenance ended"),
     ]
 
 
@@ -145,6 +146,22 @@ def test_a_window_takes_a_title_or_a_name_for_its_target(project):
     windows = project.client.get("/api/maintenance").json["windows"]
     assert sorted(each["targets"] for each in windows) == [["billing"], ["billing", "dashboard:Cash"]]  # fmt: skip
     assert "Did you mean billing?" in plan(project, targets=["Card payment"]).json["error"]
+
+
+def test_each_run_that_runs_out_is_audited_once_and_a_window_that_never_began_is_cancelled(project, store):
+    project.frozen = ago().replace(minute=30)
+    plan(project, cron="0 * * * *")
+    later = plan(project, **{"from": ago(days=-1).isoformat()}).json["window"]
+    assert (
+        project.client.post(f"/api/maintenance/{later['id']}/end", json=SIGNED).json["window"]["state"]
+        == "cancelled"
+    )
+    assert "Cancelled 20" in project.client.get("/maintenance").text
+    for hours in (0, 1, 0, 1, 0):
+        project.frozen += timedelta(hours=hours)
+        project.restart()
+        wait(project)
+    assert [what for who, what in audited(project) if who == "Pipeline Rescue"] == ["Maintenance ended"] * 2
 
 
 def test_the_api_refuses_a_window_that_is_wrong_or_would_not_end(project):

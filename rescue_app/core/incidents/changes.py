@@ -8,6 +8,7 @@ from rescue_app.core import format
 from rescue_app.core.audit import SYSTEM
 from rescue_app.core.clock_faults import is_ahead
 from rescue_app.core.incidents.model import (
+    REPORTED,
     Change,
     Event,
     Incident,
@@ -16,6 +17,7 @@ from rescue_app.core.incidents.model import (
     Notice,
     name_of,
 )
+from rescue_app.core.spec import Severity
 from rescue_app.core.standing import Outcome
 
 
@@ -28,13 +30,12 @@ class Departure:
 
 def routed(incident: Incident, rules: IncidentRules, now: datetime) -> Change:
     """Queue one "opened" notice for each channel whose owners and severity the incident now matches."""
-    new = [
-        route.channel
-        for route in rules.routes
-        if route.dashboards is None
-        and route.channel not in incident.channels
-        and route.takes(incident.severity, incident.owners)
-    ]
+    routes = [route for route in rules.responders if route.takes(incident.severity, incident.owners)]
+    if (
+        incident.cause == REPORTED and not routes
+    ):  # a person is waiting, so it is better to page than to drop it
+        routes = [route for route in rules.responders if route.takes(Severity.CRITICAL, incident.owners)]
+    new = [each.channel for each in routes if {each.channel, each.former_name}.isdisjoint(incident.channels)]
     notices = tuple(Notice(incident.id, "opened", channel, now) for channel in new)
     return Change(replace(incident, channels=(*incident.channels, *new)), (), notices)
 

@@ -45,6 +45,18 @@ class Window:
         span = self.span(now)
         return span[1] if span and span[0] <= now else None
 
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether a person ended it while it was not open."""
+        return bool(self.ended_at and not replace(self, ended_at=None).open_until(self.ended_at))
+
+    def run_out(self, after: datetime, now: datetime) -> Iterator[tuple[datetime, datetime]]:
+        """Yield the start and end of each occurrence that has come to its planned end since `after`."""
+        while (span := self.span(after)) and span[1] <= now and span[1] != self.ended_at:
+            after = span[1]
+            if not self.open_until(after):  # or else the next run has already begun
+                yield span
+
     def repeats(self, earlier: "Window") -> bool:
         """Whether this is a client's retry of `earlier`.
 

@@ -28,6 +28,7 @@ class Route:
     # If set, the channel gets only plain notices about these dashboards. Empty means all of its owners'
     # dashboards.
     dashboards: tuple[str, ...] | None = None
+    former_name: str | None = None  # what other settings, or the released version, may have called it
 
     def takes(self, severity: Severity, owners: Iterable[str]) -> bool:
         wanted = {owner.casefold() for owner in self.owners}
@@ -42,6 +43,15 @@ class IncidentRules:
     steady_after: int
     remind_every: timedelta
     routes: tuple[Route, ...]
+
+    @property
+    def responders(self) -> list[Route]:
+        """The channels that are told of incidents, and not only of dashboards."""
+        return [route for route in self.routes if route.dashboards is None]
+
+    @property
+    def renamed_channels(self) -> dict[str, str]:
+        return {route.former_name: route.channel for route in self.routes if route.former_name}
 
 
 @dataclass(frozen=True)

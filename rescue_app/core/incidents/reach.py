@@ -35,4 +35,4 @@ def explaining(graph: Graph, report: Incident, unresolved: Iterable[Incident]) -
 
 def is_in_settings(graph: Graph, incident: Incident) -> bool:
     is_listed = not incident.pipelines or any(name in graph.pipelines for name in incident.pipelines)
-    return is_listed and any(name in graph.targets for name in incident.at_fault)
+    return is_listed and any(name in graph.targets for name in incident.not_healthy)

@@ -8,10 +8,12 @@ from rescue_app.core import format
 from rescue_app.core.graph import Graph
 from rescue_app.core.incidents import changes
 from rescue_app.core.incidents.model import REPORTED, Change, Event, Incident, IncidentRules, IncidentState
+from rescue_app.core.incidents.reach import is_in_settings
 from rescue_app.core.refusal import Refused
 from rescue_app.core.spec import Severity, digest
 
 _NOTE, _REPORTED, _SNOOZED = "Note", "Reported", "Snoozed until"
+_ACKNOWLEDGED, _TOOK_OVER = "Acknowledged", "Took over from"
 REPEAT_WITHIN = timedelta(minutes=2)  # a client may retry after its own timeout
 
 
@@ -49,16 +51,26 @@ def reported_again(earlier: Incident, report: Change, rules: IncidentRules) -> C
     return Change(earlier, report.events).then(told)
 
 
-def resolved_by_hand(incident: Incident, who: str, why: str, now: datetime) -> Change:
-    if _unresolved(incident).cause != REPORTED:
+def may_be_resolved_by_hand(incident: Incident, graph: Graph) -> bool:
+    """No check can end a person's report, or an incident whose nodes have left the settings."""
+    return not incident.resolved_at and (incident.cause == REPORTED or not is_in_settings(graph, incident))
+
+
+def resolved_by_hand(incident: Incident, graph: Graph, who: str, why: str, now: datetime) -> Change:
+    if not may_be_resolved_by_hand(_unresolved(incident), graph):
         raise Refused("Only live passes resolve this incident. Acknowledge or snooze it in the meantime.")
     ended = changes.resolved(incident, f"{who}: {why}", now)
     return replace(ended, events=(Event(now, who, "Resolved by hand", why),))
 
 
 def acknowledged(incident: Incident, who: str, why: str, now: datetime) -> Change:
-    if _unresolved(incident).state is IncidentState.ACKNOWLEDGED:
+    """A second person who acknowledges it takes it over."""
+    if (holder := _unresolved(incident).acknowledged_by) == who:
         return noted(incident, who, why, now) if why else Change(incident)
+    if holder:
+        return Change(
+            replace(incident, acknowledged_by=who), (Event(now, who, f"{_TOOK_OVER} {holder}", why),)
+        )
     taken = replace(
         incident,
         state=IncidentState.ACKNOWLEDGED,
@@ -67,7 +79,7 @@ def acknowledged(incident: Incident, who: str, why: str, now: datetime) -> Chang
         snoozed_until=None,
         mended_at=None,
     )
-    return Change(taken, (Event(now, who, "Acknowledged", why),))
+    return Change(taken, (Event(now, who, _ACKNOWLEDGED, why),))
 
 
 def snoozed(incident: Incident, who: str, why: str, until: datetime, now: datetime) -> Change:
@@ -90,6 +102,8 @@ def is_repeat(before: Incident, change: Change, recent: Iterable[Event]) -> bool
         return False
     if event.what.startswith(_SNOOZED):
         return last.what.startswith(_SNOOZED) and _snoozed_for(before) == _snoozed_for(after)
+    if event.what.startswith(_TOOK_OVER):  # a late retry must not take it back
+        return last.what.startswith((_ACKNOWLEDGED, _TOOK_OVER))
     return event.what in (_NOTE, _REPORTED)
 
 

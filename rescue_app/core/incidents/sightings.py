@@ -196,8 +196,8 @@ def _with_news(
             detail = "" if is_in_summary else f" {name_of(changed.node)}: {changed.sighting.summary}"
             news += [] if titles and news else [f"It now fails with another error.{detail}"]
     if _has_stalled(incident, seen, now):
-        names = format.listed([name_of(each) for each in incident.failing])
-        news.append(f"The others have recovered. Still failing: {names}.")
+        left = format.listed([name_of(each) for each in incident.failing])
+        news.append(f"The others have recovered. Still failing: {left}.")
         incident = replace(incident, mended_at=None)
     if incident.severity is not before.severity:
         events.append(_event(f"Severity rose to {incident.severity}", incident.summary, incident, now))

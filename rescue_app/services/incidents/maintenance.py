@@ -16,6 +16,7 @@ from rescue_app.store import Store
 
 AUDITED_AS = "maintenance"
 _REMEMBERED_FOR = timedelta(days=7)
+_RECURRING_LOOKBACK = timedelta(days=1)
 _SETTINGS = "the settings file"
 
 
@@ -25,6 +26,7 @@ class Maintenance:
     def __init__(self, settings: Settings, store: Store, clock: Clock) -> None:
         self._settings, self._store, self._clock = settings, store, clock
         self._audited: set[tuple[str, datetime | None]] = set()
+        self._ends_audited: dict[str, datetime] = {}  # up to when, for each window
 
     def windows(self) -> list[Window]:
         """Return the windows, including those that ended in the last week."""
@@ -68,16 +70,16 @@ class Maintenance:
         return self._store.maintenance.change(window_id, ended)
 
     def audit(self) -> None:
-        """Audit what no person's request records: windows in the settings, and the start of each window."""
+        """Audit what no person's request records: windows in the settings, and each start and end."""
         now = self._clock()
         for window in self.windows():
+            self._audit_ends(window, now)
             if not (span := window.span(now)):
                 continue
             if window.who is None:
                 self._once(window, None, _entry(window, now, _SETTINGS, "Planned maintenance", window.when))
             if span[0] <= now:
-                when = f"from {format.moment(span[0])} until {format.moment(span[1])}"
-                self._once(window, span[0], _entry(window, now, SYSTEM, "Maintenance began", when))
+                self._once(window, span[0], _entry(window, now, SYSTEM, "Maintenance began", _during(*span)))
 
     def audit_removal(self, before: Iterable[Window]) -> None:
         """Audit the unfinished windows that were in the earlier settings and have been removed."""
@@ -87,10 +89,21 @@ class Maintenance:
                 what = "Ended maintenance" if span[0] <= now else "Cancelled maintenance"
                 self._store.maintenance.audit_once(_entry(window, now, _SETTINGS, what, window.when))
 
+    def _audit_ends(self, window: Window, now: datetime) -> None:
+        missed_for = _RECURRING_LOOKBACK if window.cron else _REMEMBERED_FOR  # while no process was running
+        for start, end in window.run_out(self._ends_audited.get(window.id, now - missed_for), now):
+            entry = _entry(window, end, SYSTEM, "Maintenance ended", _during(start, end))
+            self._store.maintenance.audit_end(entry)
+        self._ends_audited[window.id] = now
+
     def _once(self, window: Window, start: datetime | None, entry: Entry) -> None:
         if (window.id, start) not in self._audited:
             self._store.maintenance.audit_once(entry)
             self._audited.add((window.id, start))
+
+
+def _during(start: datetime, end: datetime) -> str:
+    return f"from {format.moment(start)} until {format.moment(end)}"
 
 
 def _entry(window: Window, now: datetime, who: str, what: str, when: str) -> Entry:

@@ -59,6 +59,11 @@ class Notices:
 
     def remind(self) -> None:
         now = self._clock()
+        # Only once, or replicas with different settings would keep undoing each other's names.
+        if self._rescheduled_at is None:
+            if names := self._settings.incidents.renamed_channels:
+                self._store.incidents.rename_channels(names)
+            self._store.incidents.follow_renamed_pipelines(self._settings.graph, now)
         if self._rescheduled_at is None or abs(now - self._rescheduled_at) >= _RESCHEDULE_EVERY:
             reschedule = partial(changes.rescheduled, rules=self._settings.incidents, now=now)
             for incident in self._store.incidents.newest(resolved=0):

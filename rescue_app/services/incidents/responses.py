@@ -51,7 +51,7 @@ class Incidents:
             "acknowledge": lambda found: responses.acknowledged(found, who, why, now),
             "snooze": lambda found: responses.snoozed(found, who, why, now + snooze, now),
             "note": lambda found: responses.noted(found, who, why, now),
-            "resolve": lambda found: responses.resolved_by_hand(found, who, why, now),
+            "resolve": lambda found: responses.resolved_by_hand(found, self.settings.graph, who, why, now),
         }
         return (
             self.store.incidents.respond(incident.id, ways[response], may_be_retry=may_be_retry) or incident

@@ -10,6 +10,7 @@ from rescue_app.core.graph import Graph
 from rescue_app.core.incidents.dashboards import BACK
 from rescue_app.core.incidents.model import REPORTED, Event, Incident, Notice, name_of
 from rescue_app.core.incidents.reach import explaining, reach
+from rescue_app.core.incidents.responses import may_be_resolved_by_hand
 from rescue_app.core.recovery.model import State
 from rescue_app.services.incidents import maintenance
 from rescue_app.store import Store
@@ -25,6 +26,8 @@ class ShownIncident(Incident):
     dashboards: tuple[str, ...] = ()  # by name
     held_until: datetime | None = None  # planned work holds its notices
     held_for: str | None = None
+    nobody_told: bool = False  # no channel takes its owners and severity
+    resolvable: bool = False  # no check can end it, so a person may
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,8 @@ class Stories:
                     dashboards=tuple(dashboard.name for dashboard in below.dashboards),
                     held_until=hold.until if hold else None,
                     held_for=hold.window.why if hold else None,
+                    nobody_told=not each.channels,
+                    resolvable=may_be_resolved_by_hand(each, self.graph),
                 )
             )
         return shown

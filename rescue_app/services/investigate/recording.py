@@ -1,6 +1,7 @@
 """Saving an investigation with all that follows from it, and then learning from it."""
 
 import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -51,6 +52,7 @@ class Recorder:
     versions: Versions
     loaded_at: datetime  # when this process took up these rules
     telemetry: Telemetry
+    confirm: Callable[[Iterable[str]], None]  # has the watcher look again at these pipelines' new faults
 
     def earlier(self, collected: Collected, judgement: Judgement) -> dict[str, Earlier]:
         """Return the earlier results of the nodes that did not pass.
@@ -78,6 +80,8 @@ class Recorder:
         except StoreError as error:
             reason = f"This result is not saved yet, and is kept for later. The store failed: {error}."
             return answer.model_copy(update={"saved": False, "not_saved_reason": reason})
+        if not done.by_watcher and (failing := [each.pipeline for each in result.readings if each.signals]):
+            self.store.writer.start(partial(self._confirm, failing))
         if answer.pipeline and not situation.baselines_of(answer.pipeline).unused_because:
             self.store.writer.later(answer.pipeline, partial(self._learn, answer.pipeline, done))
             if done.by_watcher:  # so that a sweep cannot run ahead of the store
@@ -118,6 +122,12 @@ class Recorder:
             self.graph.pipelines[findings.pipeline],
         )
         return replace(findings, rules=RulesUsed(version, self.loaded_at, pipeline.verdict_ttl))
+
+    def _confirm(self, pipelines: list[str]) -> None:
+        try:
+            self.confirm(pipelines)
+        except StoreError as error:
+            log.warning("A new fault will not be checked again before the next sweep: %s.", error)
 
     def _learn(self, pipeline: str, done: Finished) -> None:
         view, asked = view_of(done.collected.situation, pipeline), done.collected.asked_for_selection

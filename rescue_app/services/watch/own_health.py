@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from rescue_app.config import Settings
 from rescue_app.core.clock_faults import is_ahead
-from rescue_app.core.incidents.model import Notice
+from rescue_app.core.incidents.model import Incident, Notice
 from rescue_app.runtime import http
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.services.watch.watcher import LEASE
@@ -25,6 +25,7 @@ class OwnHealth:
     unresolved_incidents: int = 0
     unsent: tuple[Notice, ...] = ()
     undeliverable: tuple[Notice, ...] = ()  # those that have failed, or have lost their channel
+    untold: tuple[Incident, ...] = ()  # open incidents that none of the channels takes
 
 
 def own_health(store: Store, settings: Settings, started_at: datetime, now: datetime) -> OwnHealth:
@@ -35,7 +36,8 @@ def own_health(store: Store, settings: Settings, started_at: datetime, now: date
         overdue = abs(now - (last or started_at)) > allowed
     last = None if is_ahead(last, now) else last
     stuck = tuple(notice for notice in unsent if notice.error or notice.channel not in settings.channels)
-    return OwnHealth(last, overdue, store.incidents.count_unresolved(), tuple(unsent), stuck)
+    untold = tuple(store.incidents.untold()) if settings.channels else ()
+    return OwnHealth(last, overdue, store.incidents.count_unresolved(), tuple(unsent), stuck, untold)
 
 
 class Pinger:

@@ -121,6 +121,13 @@ class Watcher:
         self._store.schedule.nudge(gaps, self._clock())
         self.loop.wake()
 
+    def confirm(self, pipelines: Iterable[str]) -> None:
+        """Check again soon those with a new fault that someone else has found, as for one found early."""
+        every = self._rota.every
+        for name in filter(self._store.incidents.awaits_confirmation, every.keys() & pipelines):
+            gap = every[name] / _EARLY_INVESTIGATIONS
+            self._store.schedule.nudge({name: gap}, self._clock() + gap)
+
     def close(self) -> None:
         self.loop.stop()
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -77,7 +77,7 @@ def incident(incident_id: str) -> Response:
 @routes.post("/<incident_id>/responses")
 @documented(IncidentReply, ResponseRequest)
 def respond(incident_id: str) -> Response:
-    """Acknowledge, snooze or add a note; or resolve one that was opened by hand."""
+    """Acknowledge or take over, snooze or add a note; or resolve one that is `resolvable`."""
     return _with_timeline(respond_to(incident_id, read_body(ResponseRequest), may_be_retry=True))
 
 

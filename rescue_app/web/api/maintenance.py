@@ -30,7 +30,7 @@ class WindowRequest(Signed):
 
 class WindowView(PublicModel):
     id: str
-    state: Literal["active", "upcoming", "ended"]
+    state: Literal["active", "upcoming", "ended", "cancelled"]
     targets: tuple[str, ...]
     why: str
     who: str | None = Field(description="Null if it is in the settings file")
@@ -54,7 +54,7 @@ class WindowReply(PublicModel):
 @routes.get("")
 @documented(WindowList)
 def listing() -> Response:
-    """Active windows, then upcoming ones, then those that ended in the last week."""
+    """Active windows, then upcoming ones, then those that ended or were cancelled in the last week."""
     return reply(WindowList(windows=all_windows()))
 
 
@@ -93,7 +93,7 @@ def end_window(window_id: str, given: Signed | None = None) -> Window:
 
 def all_windows() -> list[WindowView]:
     app = application()
-    order = ("active", "upcoming", "ended").index
+    order = ("active", "upcoming", "ended", "cancelled").index
     views = _views(app.store.read(app.maintenance.windows))
     return sorted(views, key=lambda each: (order(each.state), each.starts or app.clock()))
 
@@ -104,7 +104,8 @@ def _views(windows: Iterable[Window]) -> list[WindowView]:
         span = each.span(now)
         planned_end = each.starts_at and each.starts_at + each.duration
         starts, until = span or (each.starts_at, each.ended_at or planned_end)
-        state = "ended" if span is None else "active" if span[0] <= now else "upcoming"
+        over = "cancelled" if each.is_cancelled else "ended"
+        state = over if span is None else "active" if span[0] <= now else "upcoming"
         same = {
             name: getattr(each, name) for name in ("id", "targets", "why", "who", "cron", "timezone", "when")
         }
