@@ -11,7 +11,7 @@ from rescue_app.services.investigate.sharing import Shared
 from rescue_app.store import StoreError
 from rescue_app.store.trails import TrailStore
 from rescue_app.warehouse import Warehouse
-from tests.support.orders import COLUMNS, SPOILERS, Orders, setting
+from tests.support.orders import COLUMNS, DAY, SPOILERS, Orders, setting
 
 HOUR = timedelta(hours=1)
 
@@ -197,3 +197,23 @@ def test_two_reads_of_sound_contents_compare_as_unchanged(project):
         project.app.investigator.investigate("orders", shared=Shared(by_watcher=True)).id for _ in range(2)
     )
     assert re.search(r">0 of \d+ changed", project.client.get(f"/compare?id={read}&id={recalled}").text)
+
+
+def test_a_chart_dates_a_fault_as_its_check_does_even_from_before_the_days_shown(project):
+    orders = Orders(project)
+    for _ in range(9):
+        result = orders.load(SPOILERS["null_spike"])
+    began = re.search(r"since (\S+ \S+ UTC)", result.decision["decisionSummary"])[1]
+    assert f"Failed a check since {began}." in figure(page(project, days=7), "NULLs in customer_id")
+
+
+def test_days_whose_rows_were_deleted_are_drawn_empty(project):
+    orders = Orders(project)
+    project.investigate()
+    before = table_of(figure(page(project), "Rows per day"))
+    newest = "(SELECT max(_fivetran_synced) FROM orders)"
+    project.database.run(f"DELETE FROM orders WHERE date(_fivetran_synced) = date({newest})")
+    orders.wait(DAY)
+    project.investigate()
+    after = {day[0]: day[1] for day in table_of(figure(page(project), "Rows per day"))}
+    assert (after[before[0][0]], after[before[1][0]]) == ("0", before[1][1])

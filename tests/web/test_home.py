@@ -138,3 +138,27 @@ def test_a_healthy_permalink_outlives_a_newer_healthy_but_not_its_own_verdict(pr
     project.shift = timedelta(minutes=31)
     assert "<title>Needs review" in project.client.get(link).text
     assert "<title>Healthy" in project.client.get(link, headers={"Rescue-Follow": "1"}).text
+
+
+def stale_sources(project, **hours):
+    project.without_connector()
+    project.pipeline["tables"] = [project.table | {"name": name} for name in hours]
+    project.settings["dashboards"] = {name: {"reads": [name]} for name in hours}
+    for name, age in hours.items():
+        project.database.table(name, project.clock() - age * HOUR)
+
+
+def test_sources_that_cannot_have_stopped_together_are_separate_causes(project):
+    stale_sources(project, orders=20, refunds=22, stock=200)
+    for _ in range(2):  # before and after an incident opens
+        project.investigate()
+        places = sorted(re.search("At (.*?) ·", each)[1] for each in causes(project))
+        assert places == ["orders, refunds", "stock"]
+
+
+def test_checking_one_dashboard_does_not_split_a_root_cause(project):
+    stale_sources(project, orders=20, refunds=22)
+    project.investigate()
+    project.client.post("/nodes", query_string={"id": "dashboard:orders"})
+    assert [each["nodes"] for each in incidents(project)] != []
+    assert len(causes(project)) == 1

@@ -42,5 +42,8 @@ def test_a_notices_link_leads_to_the_cause_and_the_story_fits_the_first_screen(p
 
         page.set_viewport_size({"width": 360, "height": 740})
         assert not overflows(page)
+        page.reload()
+        box = page.locator(".box-first-broken").bounding_box()
+        assert 0 <= box["x"] <= 360 - box["width"]
         page.locator(".box-first-broken").press("Enter")
         expect(page.locator("h1")).to_contain_text("payments")

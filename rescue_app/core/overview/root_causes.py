@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from rescue_app.core.graph import Graph
 from rescue_app.core.incidents.model import REPORTED, UNSEEN, Incident
@@ -20,6 +21,8 @@ _DBT_FAILED = Fault(
     likeness="dbt",
 )
 
+_Member = tuple[Node, Fault, Incident | None]
+
 
 @dataclass(frozen=True)
 class RootCause:
@@ -31,6 +34,7 @@ class RootCause:
     dashboards: tuple[Dashboard, ...]
     owners: tuple[str, ...]
     incident: Incident | None
+    since: tuple[datetime, ...]  # when its nodes' data came into doubt, earliest first
 
 
 def root_causes(graph: Graph, own: Mapping[str, Standing], unresolved: Sequence[Incident]) -> list[RootCause]:
@@ -46,17 +50,26 @@ def root_causes(graph: Graph, own: Mapping[str, Standing], unresolved: Sequence[
         if each.cause != REPORTED
         for name in each.not_healthy
     }
-    groups: dict[str, list[tuple[Node, Fault, Incident | None]]] = {}
-    key_of_node: dict[str, str] = {}
+    members = []
     for node, fault in roots:
         outcome = own[node.key].outcome
         unseen = outcome is not None and outcome.review_kind is ReviewKind.CANNOT_TELL
         places = [(node.id, unseen), (node.pipeline or "", unseen), *[(node.id, False)] * unseen]
-        incident = next((incidents[each] for each in places if each in incidents), None)
+        members.append((node, fault, next((incidents[each] for each in places if each in incidents), None)))
+    # A node that is looked at again gets its incident before others with the same fault do.
+    opened = {fault.likeness: incident for _, fault, incident in reversed(members) if incident}
+    groups: dict[str, list[_Member]] = {}
+    key_of_node: dict[str, str] = {}
+    for node, fault, own_incident in members:
         shared = fault.likeness if alike[fault.likeness] >= fault.enough else ""
+        incident = own_incident or (opened.get(shared) if shared else None)
         key = key_of_node.setdefault(node.id, incident.id if incident else digest(shared or node.id))
         groups.setdefault(key, []).append((node, fault, incident))
-    found = [_root_cause(graph, own, key, members) for key, members in groups.items()]
+    found = [
+        _root_cause(graph, own, digest([key, part[0][0].id]) if place else key, part)
+        for key, group in groups.items()
+        for place, part in enumerate(_by_outage(group, own))
+    ]
     return sorted(
         found, key=lambda each: (each.standing.urgency, -len(each.dashboards), each.title, each.key)
     )
@@ -101,11 +114,31 @@ def _is_explained(root: str | None, troubled: set[str], own: Standing, *, is_bel
     return root in troubled if root else is_below and own.review_kind is not ReviewKind.BROKEN
 
 
+def _by_outage(members: Sequence[_Member], own: Mapping[str, Standing]) -> list[list[_Member]]:
+    """Split tables that did not stop together: one was still loaded when another was already late."""
+    silences = {}
+    for node, fault, _ in members:
+        outcome = own[node.key].outcome
+        loaded_at = outcome.notes.data_at if outcome and outcome.notes else None
+        if outcome and outcome.failed_at and loaded_at and fault.since == loaded_at < outcome.failed_at:
+            silences[node.id] = outcome.failed_at, loaded_at
+    late_at: list[datetime] = []  # of each part's first table
+    part_of = {}
+    for name, (failed_at, loaded_at) in sorted(silences.items(), key=lambda each: each[1]):
+        if not late_at or loaded_at > late_at[-1]:
+            late_at.append(failed_at)
+        part_of[name] = len(late_at) - 1
+    parts: list[list[_Member]] = [[] for _ in range(max(len(late_at), 1))]
+    for member in members:
+        parts[part_of.get(member[0].id, 0)].append(member)
+    return parts
+
+
 def _root_cause(
     graph: Graph,
     own: Mapping[str, Standing],
     key: str,
-    members: Sequence[tuple[Node, Fault, Incident | None]],
+    members: Sequence[_Member],
 ) -> RootCause:
     first, fault, incident = members[0]
     nodes = {node.id: node for node, _, _ in members}
@@ -119,4 +152,5 @@ def _root_cause(
         graph.dashboards_fed(node.key for node, _, _ in members),
         tuple(filter(None, owners)),
         incident,
+        tuple(sorted({each.since for _, each, _ in members if each.since})),
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from rescue_app.core.content import profiles
@@ -34,6 +34,17 @@ class TableTrail:
         """The later read replaces all that it reached. Columns that it lacks are forgotten."""
         if (self.clock, self.day_starts) != (later.clock, later.day_starts):
             return later
+        if not later.days:  # it names no column, so keep ours
+            later = replace(
+                self,
+                since=later.since,
+                days=(),
+                rows=(),
+                repeats=dict.fromkeys(self.repeats, ()),
+                nulls=dict.fromkeys(self.nulls, ()),
+                segments={column: {} for column in self.segments},
+                hours=(),
+            )
         oldest = max(self.days[-1:] + later.days[-1:], default=later.since) - KEPT_DAYS
         kept = [place for place, start in enumerate(self.days) if oldest <= start < later.since]
 
@@ -82,8 +93,8 @@ def trail_of(reading: ContentReading, day_starts: int, read_at: datetime) -> Tab
             if at >= since
         }
         hours = {} if reading.whole_days else profiles.by_start(reading.hours, Grain.HOUR, day_starts)
-    if not days:
-        return None
+    if not days:  # with a clock, those days have lost any rows that they had
+        return TableTrail(plan.clock, day_starts, since) if plan.clock else None
     parts = list(days.values())
     return TableTrail(
         plan.clock,

@@ -143,7 +143,7 @@ class TableCharts:
 
     def _plot(self, title: str, unit: Unit, points: Sequence[Point], frame: Frame, steps: int = 4) -> Plot:
         shown = [each for each in points if frame.holds(each.start, each.end)]
-        return plot(title, _summary(unit, shown), unit, shown, frame, steps=steps)
+        return plot(title, _summary(unit, shown) + _failure(points), unit, shown, frame, steps=steps)
 
 
 def _summary(unit: Unit, points: Sequence[Point]) -> str:
@@ -154,6 +154,15 @@ def _summary(unit: Unit, points: Sequence[Point]) -> str:
     if UNFINISHED in last.note:
         value += " so far"
     usual = " to ".join(dict.fromkeys(map(unit.spell, last.usual or ())))
-    said = f"{last.label}: {value}." + (f" Usual is {usual}." if usual else "")
-    wrong = [each for each in points if each.state == "wrong"]
-    return said + (f" Failed a check since {wrong[0].label}." if wrong else "")
+    return f"{last.label}: {value}." + (f" Usual is {usual}." if usual else "")
+
+
+def _failure(points: Sequence[Point]) -> str:
+    """Date the fault as its check does, even if it began before the days that are drawn."""
+    if (first := next((each for each in points if each.state == "wrong"), None)) is None:
+        return ""
+    return (
+        f" Failed a check since {format.moment(first.wrong_since)}."
+        if first.wrong_since
+        else " It failed a check."
+    )
