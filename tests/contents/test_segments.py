@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
-from rescue_app.core.content import privacy
+from rescue_app.core.content import columns, privacy
 from rescue_app.services.replay.export import replay
 from rescue_app.store.released_values import hide_remembered_values
 from tests.contents.test_accepting import accept
@@ -133,6 +133,19 @@ def test_values_that_were_stored_in_plain_text_are_hidden_and_still_judged(proje
     project.restart()
     assert (remembered(), orders.load().verdict) == (0, "Healthy")
     assert deciding(orders.load(orders.without("Ian McKay"))) == ["segment_missing"]
+
+
+def test_a_column_that_a_release_never_compared_is_not_called_stuck(project, monkeypatch):
+    def one_file(rows):
+        return [row | {"file_name": f"{rows[0]['id']}.csv"} for row in rows]
+
+    orders = Orders(project, columns=COLUMNS | {"file_name": "text"})
+    orders.database.run("UPDATE orders SET file_name = _fivetran_synced")
+    with monkeypatch.context() as released:
+        released.setattr(privacy, "with_key", lambda memory, _: memory)
+        released.setattr(columns, "is_load_mark", lambda name: name[0] == "_" or name == "file_name")
+        assert project.investigate().verdict == "Healthy"
+    assert [orders.load(one_file).verdict for _ in range(2)] == ["Healthy"] * 2
 
 
 def test_opening_a_released_store_gives_each_memory_a_key(project, store):

@@ -70,18 +70,25 @@ def with_key(memory: ContentMemory, key: str) -> ContentMemory:
 
     Its table is surveyed again, because a memory without a key left out some of the segments.
     """
+    sampled = memory.facts.plan.commonest if memory.facts else {}
+
+    def upgraded(usual: Usual) -> Usual:
+        # A column that was never compared was counted as varied, and would now look stuck.
+        known = {n: each if n in sampled else each._replace(varied=0) for n, each in usual.columns.items()}
+        return replace(_usual(usual, key), columns=known)
+
     facts = memory.facts and replace(
         memory.facts,
         comparisons=tuple(
-            replace(each, usual=_usual(each.usual, key), loads=tuple(_load(one, key) for one in each.loads))
+            replace(each, usual=upgraded(each.usual), loads=tuple(_load(one, key) for one in each.loads))
             for each in memory.facts.comparisons
         ),
     )
     series = {
-        grain: replace(each, older=_usual(each.older, key), recent=_usual(each.recent, key))
+        grain: replace(each, older=upgraded(each.older), recent=upgraded(each.recent))
         for grain, each in memory.series.items()
     }
-    accepted = _usual(memory.accepted, key)
+    accepted = upgraded(memory.accepted)
     return replace(memory, digest_key=key, rule="", facts=facts, series=series, accepted=accepted)
 
 
