@@ -115,6 +115,14 @@ def _table_gaps(situation: Situation, table: Table, checks: dict[str, Check]) ->
         ]
         if untimed:
             yield "lag", f"Nothing says when {untimed[0]} is loaded, so a missed load of it would go unseen."
+    if LAG in checks and checks[LAG].passed and (build := last_write(situation, table)) and build.may_be_copy:
+        yield (
+            "build time",
+            "It is dated by its creation, so a clone or a restore of old rows would pass for a build.",
+        )
+    if facts.refreshes and facts.refreshes.is_suspended is not False:
+        hidden = "Grant our role MONITOR on this dynamic table, or its suspension shows only once it is late."
+        yield "refreshes", "Its refreshes are suspended." if facts.refreshes.is_suspended else hidden
     if table.size and facts.size is None:
         yield "size", "Its rows could not be counted."
     elif facts.history_unread:

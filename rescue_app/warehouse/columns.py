@@ -80,6 +80,8 @@ def column_steps(session: Session, probe: ColumnProbe, now: datetime) -> Steps:
             is_view=listed.storage is Storage.VIEW,
             built_at=listed.built_at,
             unchanged_since=listed.unchanged_since,
+            dating=listed.dating,
+            refreshes=listed.refreshes,
             writes=listed.writes,
         )
         facts = _in_zone_of(found, facts) if found else facts

@@ -37,6 +37,7 @@ class Refusal(Exception):
 class FakeBigQuery(Simulator):
     def __init__(self, folder):
         super().__init__(PROJECT, "shop")
+        self.clones = set()
         self.partitioning = {}  # by table: its timePartitioning.
         self.demands_filter = True
         self.changed = {}  # by table: when its rows or its metadata last changed
@@ -92,6 +93,8 @@ class FakeBigQuery(Simulator):
                     "creationTime": f"{created.timestamp() * 1000:.0f}",
                     "lastModifiedTime": f"{changed.timestamp() * 1000:.0f}",
                 }
+                if name in self.clones:
+                    table["cloneDefinition"] = {"baseTableReference": _reference(PROJECT, dataset, "backup")}
                 if name in self.partitioning:
                     table["timePartitioning"] = self.partitioning[name]
                     table["requirePartitionFilter"] = self.demands_filter

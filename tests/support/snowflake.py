@@ -24,6 +24,7 @@ _TYPES = {
     "DECIMAL(14,2)": "REAL",
     "VARCHAR": "TEXT",
 }
+_TIMES = ("created_on", "data_timestamp")
 _FORMAT = {"YYYY": "%Y", "MM": "%m", "DD": "%d", "HH24": "%H", "MI": "%M", "SS": "%S", "FF6": "%f", "TZH:TZM": "%z"}  # fmt: skip
 
 
@@ -36,6 +37,7 @@ class FakeSnowflake(Simulator):
         super().__init__("analytics", "shop")
         self.logins = []
         self.quoted = set()  # databases that were created in quotes, and so keep their letter case
+        self.dynamic = {}  # each dynamic table's target lag, scheduling state and data timestamp
         self.row_policies = set()  # tables with a row access policy
         self.masked = set()  # columns with a masking policy
         self.url = (
@@ -121,13 +123,25 @@ class FakeSnowflake(Simulator):
         if databases := re.fullmatch(r"SHOW TERSE DATABASES LIKE '(\w+)'", sql):
             pattern, header = databases[1].replace("_", "."), ("name",)
             rows = list({t[:1] for t in tables if re.fullmatch(pattern, t[0], re.IGNORECASE)})
-        elif objects := re.fullmatch(r"""SHOW TERSE OBJECTS LIKE '(\w+)' IN DATABASE(?: "(.+)")?""", sql):
+        elif objects := re.fullmatch(r"""SHOW OBJECTS LIKE '(\w+)' IN DATABASE(?: "(.+)")?""", sql):
             pattern, wanted = objects[1].replace("_", ".").upper(), objects[2] or "ANALYTICS"
-            header = ("created_on", "name", "kind", "database_name", "schema_name")
+            header = ("created_on", "name", "kind", "database_name", "schema_name", "is_dynamic")
             rows = [
-                (f"{self.created[t[2].lower()].timestamp():.3f}", t[2], self.kind(t[2]), *t[:2])
+                (
+                    f"{self.created[t[2].lower()].timestamp():.3f}",
+                    t[2],
+                    self.kind(t[2]),
+                    *t[:2],
+                    "NY"[t[2].lower() in self.dynamic],
+                )
                 for t in tables
                 if t[0] == wanted and re.fullmatch(pattern, t[2])
+            ]
+        elif re.fullmatch(r"""SHOW DYNAMIC TABLES LIKE '\w+' IN SCHEMA "ANALYTICS"\."SHOP\"""", sql):
+            header = ("name", "target_lag", "scheduling_state", "data_timestamp")
+            rows = [
+                (name.upper(), lag, state, f"{at.timestamp():.3f}")
+                for name, (lag, state, at) in self.dynamic.items()
             ]
         elif keyed := re.fullmatch(r"SHOW PRIMARY KEYS IN TABLE (.+)", sql):
             header = ("column_name", "key_sequence")
@@ -137,7 +151,7 @@ class FakeSnowflake(Simulator):
             table = sqlglot.to_table(re.sub("^SHOW COLUMNS IN (TABLE|VIEW) ", "", sql), dialect="snowflake")
             header, columns = ("column_name", "data_type"), tables[table.catalog, table.db, table.name]
             rows = [(c.upper(), json.dumps({"type": _TYPES.get(kind, kind)})) for c, kind in columns.items()]
-        return [(name, "TIMESTAMP_LTZ" if name == "created_on" else "VARCHAR") for name in header], rows
+        return [(name, "TIMESTAMP_LTZ" if name in _TIMES else "VARCHAR") for name in header], rows
 
     def _select(self, sql):
         if sql.upper().startswith(("ROLLBACK", "ALTER SESSION")):

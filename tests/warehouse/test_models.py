@@ -32,6 +32,10 @@ def lag(project):
     return check and (check["status"], check["observed"])
 
 
+def gaps(project):
+    return {each["what"] for each in project.investigate("marts")["coverage"]["gaps"]}
+
+
 def hours(*each):
     return [ago(hours=one) for one in each]
 
@@ -133,6 +137,32 @@ def test_snowflake_dates_a_model_by_its_creation(project, snowflake):
     for created, expected in [(4, CURRENT), (9, UNSURE)]:
         snowflake.created["revenue"] = ago(hours=created)
         assert lag(project) == expected
+
+
+def test_a_dynamic_table_is_dated_by_its_data_and_is_late_at_once_when_suspended(project, snowflake):
+    with_mart(project, snowflake)
+    del project.settings["pipelines"]["marts"]["tables"][0]["max_lag"]
+    snowflake.table("orders", *hours(20, 5))
+    snowflake.created["revenue"] = ago(minutes=1)
+    for target_lag, state, as_of, expected in [
+        ("1 hour", "ACTIVE", 1, CURRENT),
+        ("1 hour", None, 9, BEHIND),
+        ("1 day", "ACTIVE", 9, WAITING),
+        ("DOWNSTREAM", "SUSPENDED", 9, BEHIND),
+    ]:
+        snowflake.dynamic["revenue"] = target_lag, state, ago(hours=as_of)
+        assert lag(project) == expected
+        assert ("refreshes" in gaps(project)) is (state != "ACTIVE")
+    assert project.investigate("marts")["causes"][0]["command"] == "ALTER DYNAMIC TABLE revenue RESUME"
+
+
+def test_a_clone_is_no_build_and_a_creation_that_may_be_one_is_a_gap(project, bigquery):
+    with_mart(project, bigquery)
+    bigquery.table("orders", ago(hours=5))
+    bigquery.created["revenue"] = ago(hours=4)
+    assert (lag(project), "build time" in gaps(project)) == (CURRENT, True)
+    bigquery.clones.add("revenue")
+    assert lag(project) == UNTIMED
 
 
 def test_mariadb_dates_a_model_by_its_last_write_and_never_by_an_alteration(project, mariadb):

@@ -33,7 +33,7 @@ def test_the_session_is_timed_and_uncached(project, snowflake, warehouse):
         if query["sqlText"].startswith("SHOW") or re.match("SELECT .*FROM", query["sqlText"])
     ]
     assert [query["sqlText"] for query in ours[:3]] == [
-        "SHOW TERSE OBJECTS LIKE 'orders' IN DATABASE",
+        "SHOW OBJECTS LIKE 'orders' IN DATABASE",
         'SHOW COLUMNS IN TABLE "ANALYTICS"."SHOP"."ORDERS"',
         """SELECT count(*), TO_CHAR(max("_FIVETRAN_SYNCED"), 'YYYY-MM-DD HH24:MI:SS.FF6TZH:TZM') FROM "ANALYTICS"."SHOP"."ORDERS\"""",
     ]

@@ -10,7 +10,8 @@ from rescue_app.core.baselines.model import Confidence
 from rescue_app.core.causes.catalogue import Certainty, Stage
 from rescue_app.core.causes.citations import RETARGETED
 from rescue_app.core.causes.dbt import about_last_try
-from rescue_app.core.causes.notes import Notes
+from rescue_app.core.causes.notes import Notes, Suspicion
+from rescue_app.core.causes.refreshes import about_refreshes
 from rescue_app.core.causes.symptoms import Symptoms
 from rescue_app.core.causes.triggers import left_work_undone
 from rescue_app.core.checks.dbt import NO_BUILD_RECORD, RECORDS_UNREAD
@@ -164,7 +165,9 @@ class TableDiagnosis:
         else:
             certainty, summary = Certainty.POSSIBLE, f"{age}, and its inputs are of unknown age: {names}."
         cited = (*late, *self._with_dependants(table), *(check for check in inputs if not check.failed))
-        self._notes.suspect("transform_late", certainty, Stage.TRANSFORM, summary, *cited)
+        note, command = about_refreshes(self._situation, table)
+        suspicion = Suspicion("transform_late", certainty, Stage.TRANSFORM, summary + note, cited, command)
+        self._notes.suspicions.append(suspicion)
 
     def _late_load(self, table: Table) -> None:
         checks, late = self._own(table), self._with_dependants(table)

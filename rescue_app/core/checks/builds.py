@@ -11,7 +11,7 @@ from rescue_app.core.baselines.measures import load_gap
 from rescue_app.core.baselines.model import Confidence
 from rescue_app.core.evidence import CLOCK_SKEW
 from rescue_app.core.facts.dbt import Build
-from rescue_app.core.facts.tables import ColumnState, SeenInput, TimeValue
+from rescue_app.core.facts.tables import ColumnState, Dating, SeenInput, TimeValue
 from rescue_app.core.nodes import Table
 from rescue_app.core.schedules import load_deadline
 from rescue_app.core.situation import Situation
@@ -32,6 +32,9 @@ class Write:
     column: str | None  # None if the time comes from the catalogue or from dbt
     no_later_than: datetime | None = None  # set if `value` is only a lower bound
     recorded: bool = False  # the time comes from dbt's run results
+    may_be_copy: bool = (
+        False  # it is when the table was created, perhaps as a clone or a restore of older rows
+    )
 
     @property
     def span(self) -> times.Interval:
@@ -105,11 +108,16 @@ def last_build(situation: Situation, table: Table) -> Write | None:
     build = _builds(situation, table)[0]
     if catalogue and build.changed and catalogue.span.latest + CLOCK_SKEW < build.started_at:
         return catalogue  # that build did not write this table, or the table was restored since
-    return written_after(situation, table, build.ended_at) or recorded
+    later = written_after(situation, table, build.ended_at)
+    if later and later.may_be_copy and rows and _is_carried(rows) and not rows.is_filtered:
+        return rows
+    return later or recorded
 
 
-def written_after(situation: Situation, table: Table, when: datetime) -> Write | None:
-    """Return live evidence of a write after `when`.
+def written_after(
+    situation: Situation, table: Table, when: datetime, *, or_copied: bool = True
+) -> Write | None:
+    """Return live evidence of a write after `when`. Unless `or_copied`, the table's creation is none.
 
     Views are ignored because their rows belong to their inputs, and a filtered cursor column because it may
     hold any time.
@@ -118,7 +126,7 @@ def written_after(situation: Situation, table: Table, when: datetime) -> Write |
     rows = in_rows(situation, table)
     rows = None if rows and rows.is_filtered and rows.column == cursor else rows
     writes = filter(None, (rows, in_catalogue(situation, table))) if facts and not facts.is_view else ()
-    later = (each for each in writes if each.span.earliest > when)
+    later = (each for each in writes if each.span.earliest > when and (or_copied or not each.may_be_copy))
     return max(later, key=lambda each: each.span.earliest, default=None)
 
 
@@ -134,7 +142,13 @@ def in_records(situation: Situation, table: Table) -> Write | None:
 
 def _builds(situation: Situation, table: Table) -> tuple[Build, ...]:
     facts, record = situation.table_facts(table), situation.record_of(table)
-    return record.builds if record and facts and not facts.is_view else ()
+    if not (record and facts) or facts.is_view:
+        return ()
+    if facts.dating is Dating.CLONING and (
+        cloned_at := facts.built_at
+    ):  # which replaced what was built before
+        return tuple(each for each in record.builds if each.ended_at + CLOCK_SKEW >= cloned_at)
+    return record.builds
 
 
 def seen_in_records(situation: Situation, build: Write, load: Write, seen: SeenInput) -> SeenInput:
@@ -159,9 +173,10 @@ def in_rows(situation: Situation, table: Table) -> Write | None:
 
 def in_catalogue(situation: Situation, table: Table) -> Write | None:
     facts = situation.table_facts(table)
-    if facts is None or facts.built_at is None or not table.after:
+    if facts is None or facts.built_at is None or not table.after or facts.dating is Dating.CLONING:
         return None
-    return Write(table, TimeValue(facts.built_at), None, facts.unchanged_since or situation.now)
+    latest, may_be_copy = facts.unchanged_since or situation.now, facts.dating is Dating.CREATION
+    return Write(table, TimeValue(facts.built_at), None, latest, may_be_copy=may_be_copy)
 
 
 def last_load(situation: Situation, table: Table, build: Write | None) -> Write | None:
@@ -233,6 +248,8 @@ def lag_limit(situation: Situation, model: Table, build: Write | None) -> timede
     if build and isinstance(model.freshness.limit, Due):
         built = build.span.latest if build.column else build.span.earliest
         return load_deadline(model.freshness.limit, built) - built
+    if (facts := situation.table_facts(model)) and facts.refreshes and facts.refreshes.target_lag:
+        return facts.refreshes.target_lag + _TIME_TO_RUN
     gap = load_gap(situation, model)
     if gap is None or gap.band is None:
         return _from_builds_seen(_builds(situation, model))

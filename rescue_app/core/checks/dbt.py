@@ -110,7 +110,7 @@ def _standing_failure(situation: Situation, table: Table, record: TableRecord) -
 
 def _written_since(situation: Situation, table: Table, recorded_at: datetime) -> bool:
     """Whether a live read shows a write after this record, allowing for the warehouse's clock being ahead."""
-    return written_after(situation, table, recorded_at + CLOCK_SKEW) is not None
+    return written_after(situation, table, recorded_at + CLOCK_SKEW, or_copied=False) is not None
 
 
 def _crashed(crash: Crash, expected: str) -> Finding:

@@ -56,6 +56,12 @@ def earlier_key(model: Table, table: Table) -> str:
     return f"{EARLIER}{model.pipeline}:{model.name}:{table.probe.key}"
 
 
+def is_suspended(situation: Situation, model: Table) -> bool:
+    """Whether the warehouse has stopped refreshing it, so that a waiting load would wait for ever."""
+    facts = situation.table_facts(model)
+    return bool(facts and facts.refreshes and facts.refreshes.is_suspended)
+
+
 def _has_own_limit(model: Table) -> bool:
     rule = model.freshness
     return rule.limit is not None and rule.mode is CheckMode.REQUIRED and not (model.lag and model.lag.limit)
@@ -106,15 +112,14 @@ def _against(
 
     def behind(lacked: datetime) -> Finding:
         reason = f"{as_of}, and lacks the load of {table.name} of {format.moment(lacked)}."
-        return found(
-            Status.FAIL, f"{format.duration(situation.now - lacked)} behind", reason, BEHIND, lacked + limit
-        )
+        since = lacked if is_suspended(situation, model) else lacked + limit
+        return found(Status.FAIL, f"{format.duration(situation.now - lacked)} behind", reason, BEHIND, since)
 
     if build.holds(load):
         return found(Status.PASS, "up to date", f"{as_of}, and no input has a newer load.", "ok")
     lacked = [at for at in (seen.lacked,) if at and at > build.span.latest]
     lacked += [load.span.latest] if load.span.earliest > build.span.latest else []
-    if lacked and min(lacked) <= cutoff:
+    if lacked and (min(lacked) <= cutoff or is_suspended(situation, model)):
         return behind(min(lacked))
 
     complete_at = min(max(build.span.earliest, seen.caught_up_at or build.span.earliest), load.span.latest)

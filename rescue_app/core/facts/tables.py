@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
@@ -62,6 +62,22 @@ class KnownLayout:
     unread: tuple[str, ...] = ()  # the changed ones that nothing downstream is known to read
 
 
+class Dating(StrEnum):
+    """What the catalogue's time of a table is the time of."""
+
+    WRITE = "write"
+    CREATION = "creation"  # by a build, or by a clone or a restore of older rows
+    CLONING = "cloning"
+
+
+@dataclass(frozen=True)
+class Refreshes:
+    """How the warehouse refreshes a table by itself, as Snowflake does a dynamic table."""
+
+    is_suspended: bool | None  # None if our role may not see that
+    target_lag: timedelta | None = None
+
+
 class ColumnState(StrEnum):
     READ = "read"
     NO_TABLE = "no_table"
@@ -93,6 +109,8 @@ class ColumnFacts:
     # According to the catalogue, its rows were last written between these two times.
     built_at: datetime | None = None
     unchanged_since: datetime | None = None
+    dating: Dating = Dating.WRITE  # of `built_at`
+    refreshes: Refreshes | None = None
     writes: str | None = None  # where the catalogue counts them
     known_layout: KnownLayout | None = None  # from the store, and only while a column is missing or retyped
     seen_inputs: Mapping[str, SeenInput] = field(default_factory=dict)  # from the store, by the input's id

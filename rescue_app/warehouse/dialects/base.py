@@ -12,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, inspect
 
+from rescue_app.core.facts.tables import Dating, Refreshes
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse import names
 from rescue_app.warehouse.names import Name
@@ -105,6 +106,8 @@ class CatalogueColumn:
     # The table's rows were last written no earlier than the first and no later than the second.
     built_at: datetime | None = None
     unchanged_since: datetime | None = None
+    dating: Dating = Dating.WRITE
+    refreshes: Refreshes | None = None
     writes: str | None = None  # a counter that moves soon after any write to the table
     table_rows: int | None = None  # an estimate, if the table keeps its own rows and we may read it all
 

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event
 
+from rescue_app.core.facts.tables import Dating
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse import names
 from rescue_app.warehouse.dialects.base import (
@@ -207,8 +208,14 @@ def _columns(client: Any, name: Name) -> list[CatalogueColumn]:
     is_stored = table.table_type == "TABLE"
     built_at = table.created if is_stored else table.mview_last_refresh_time
     unchanged_since = table.modified if is_stored and not table.streaming_buffer else None
+    dating = Dating.CLONING if table.clone_definition else Dating.CREATION if is_stored else Dating.WRITE
     listed = partial(
-        CatalogueColumn, name, storage=storage, built_at=built_at, unchanged_since=unchanged_since
+        CatalogueColumn,
+        name,
+        storage=storage,
+        built_at=built_at,
+        unchanged_since=unchanged_since,
+        dating=dating,
     )
     columns = [listed(column, kind, column == required, partitions=column == key) for column, kind in kinds]
     if by_time and not by_time.field:

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event
 
+from rescue_app.core.facts.tables import Dating, Refreshes
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse import names
 from rescue_app.warehouse.dialects.base import (
@@ -54,6 +55,7 @@ _SESSION = {
     "TIMESTAMP_NTZ_OUTPUT_FORMAT": _FORMATS[Family.WALL_CLOCK],
     "DATE_OUTPUT_FORMAT": _FORMATS[Family.DATE],
 }
+_TARGET_LAG = re.compile(r"(\d{1,6}) (second|minute|hour|day)s?", re.IGNORECASE)
 _READS_TABLES = re.compile(r"(SELECT|WITH)\b.*\bFROM\b", re.DOTALL)
 _ROW_POLICY = "(+ RowAccessPolicy)"  # follows a table's name in a query plan
 
@@ -164,7 +166,7 @@ class Snowflake(Dialect):
         objects: dict[Name, Any] = {
             (row.database_name, row.schema_name, row.name): row
             for scope in scopes
-            for row in _show(connection, f"TERSE OBJECTS LIKE '{_pattern(table[-1])}' IN DATABASE{scope}")
+            for row in _show(connection, f"OBJECTS LIKE '{_pattern(table[-1])}' IN DATABASE{scope}")
             if row.name.casefold() == table[-1].casefold()
         }
         if len(table) == 1 and self._schema:
@@ -175,12 +177,29 @@ class Snowflake(Dialect):
 
     def _columns(self, connection: Connection, name: Name, listed: Any) -> Iterator[CatalogueColumn]:
         storage = Storage.VIEW if listed.kind == "VIEW" else Storage.TABLE
-        # Replacing a table creates it anew. SHOW does not date the writes that follow.
-        built_at = listed.created_on if listed.kind == "TABLE" else None
+        dates = self._dates(connection, name, listed) if storage is Storage.TABLE else {}
         kind = "VIEW" if "VIEW" in listed.kind else "TABLE"
         for row in _show(connection, f"COLUMNS IN {kind} {self.quote(*name)}"):
             column_type = json.loads(row.data_type)["type"]
-            yield CatalogueColumn(name, row.column_name, column_type, storage=storage, built_at=built_at)
+            yield CatalogueColumn(name, row.column_name, column_type, storage=storage, **dates)
+
+    def _dates(self, connection: Connection, name: Name, listed: Any) -> dict[str, Any]:
+        if getattr(listed, "is_dynamic", None) != "Y":
+            # Replacing or cloning a table creates it anew. SHOW does not date the writes that follow.
+            return (
+                {"built_at": listed.created_on, "dating": Dating.CREATION} if listed.kind == "TABLE" else {}
+            )
+        rows = _show(
+            connection, f"DYNAMIC TABLES LIKE '{_pattern(name[-1])}' IN SCHEMA {self.quote(*name[:-1])}"
+        )
+        own = next((row._mapping for row in rows if row.name == name[-1]), {})
+        state, as_of = own.get("scheduling_state"), own.get("data_timestamp")  # the state needs MONITOR
+        lag = _TARGET_LAG.fullmatch(own.get("target_lag") or "")
+        refreshes = Refreshes(
+            state == "SUSPENDED" if state else None,
+            timedelta(**{f"{lag[2].lower()}s": int(lag[1])}) if lag else None,
+        )
+        return {"built_at": as_of, "unchanged_since": as_of, "refreshes": refreshes}
 
     def primary_key(self, connection: Connection, table: Name) -> Sequence[str]:
         rows = _show(connection, f"PRIMARY KEYS IN TABLE {self.quote(*table)}")
