@@ -18,6 +18,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
 Attributes = Mapping[str, str | bool | int | float]
@@ -84,7 +85,7 @@ class Telemetry:
 
         def scrub(event: Any, _hint: Any) -> Any:
             for exception in event.get("exception", {}).get("values", []):
-                exception["value"] = redact.line(exception.get("value", ""), 1000)
+                exception["value"] = error_without_values(exception.get("value", ""), redact, 1000)
             return event
 
         trace.set_tracer_provider(self._provider)  # the integration adds its exporter to the global provider

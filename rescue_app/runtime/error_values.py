@@ -25,19 +25,23 @@ _KEPT = re.compile(
       | (?:{_OBJECT})\ {_NAME}
         (?=\ (?:does\ not\ exist|(?:was\ )?not\ found|\([\w./-]+\.(?:sql|py|ya?ml|csv)\)))
       | (?:no\ such\ (?:column|table|function):|unrecognized\ name:|constraint\ failed:
-          |(?:table|function|schema|catalog)\ with\ name|(?:node|source|module|column|macro)\ named
-          |permission\ denied\ for\ \w+|candidate\ bindings:
+          |(?:table|function|schema|catalog)\ with\ name
+          |(?:node|source|module|column|macro|profile|target)\ named
+          |permission\ denied\ for\ \w+|candidate\ bindings:|column\ reference
+          |env\ var\ required\ but\ not\ provided:|syntax\ error\ at\ or\ near
         )\ (?:{_QUOTED_NAME}|{_NAME})
       | '{_NAME}'\ is\ (?:not\ defined|undefined)
+      | function\ {_NAME}(?=\() | 'variable\ {_NAME}\ does\ not\ exist' | in\ '(?:field\ list|\w+\ clause)'
+      | ["'`]dbt\ (?:deps|debug|clean)["'`] | (?:packages|profiles|dbt_project)\.yml
       | key\ \({_NAME}(?:,\ {_NAME})*\)(?==)
       | (?:[\w.-]*/)+[\w.-]+\.(?:sql|py|ya?ml) | (?<=\()[\w./-]+\.(?:sql|py|ya?ml)(?=\))
       | (?<=\()(?:seeds|data)/[\w./-]+\.csv(?=\))
       | (?-i:(?:[a-z_]\w*\.)*[A-Z][A-Za-z]*(?:Error|Exception|Warning|Violation|Timeout))
       | (?:line|position|port|http|errno|(?:exit|return|status|error)\ code|signal|sqlstate)\ -?\d{{1,5}}
-      | {_NUMBER}\ (?:result|row|column|error|test|byte|[kmg]i?b|ms|second|minute|hour|attempt)s?
+      | {_NUMBER}\ (?:result|row|column|error|test|package|byte|[kmg]i?b|ms|second|minute|hour|attempt)s?
       | operator\ does\ not\ exist:\ [a-z\ ]{{1,40}}[-+*/<>=!~|]{{1,3}}\ [a-z]+
       | configured\ to\ (?:fail|warn)\ if\ [!<>=]{{1,2}}\ ?\d{{1,9}}
-      | at\ \[\d{{1,5}}:\d{{1,5}}\] | \d{{6}}\ \(\w{{5}}\)(?=:)
+      | at\ \[\d{{1,5}}:\d{{1,5}}\] | \d{{4,6}}\ \(\w{{5}}\)(?=:)
       | (?:varying|varchar|character|numeric|decimal)\(\d{{1,5}}(?:,\ ?\d{{1,3}})?\)
     )(?![\w@/-]|\.\w)""",
     re.IGNORECASE | re.VERBOSE,
@@ -47,8 +51,8 @@ _QUOTED = re.compile(
     r"""[bru]?(?:(["'`])(?:\\.|\1\1(?!\W|$)|.)*?(?:\1(?![\w"'`])|$)|[“‘«„].*?(?:[”’»“](?!\w)|$))"""  # noqa: RUF001
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_WORD = re.compile(r"""(?:[^\s"`()\[\]{}=,;:!?.]|[.:,]+(?=[^\s"'`()\[\]{}.:,]))+""")
-_PUNCTUATION = re.compile(r"[\s=,;:!?.)\]}]|[-<>+*/|]{1,2}(?= |=)")
+_WORD = re.compile(r"""(?:[^\s"`()\[\]{}<>=,;:!?.]|[.:,]+(?=[^\s"'`()\[\]{}.:,]))+""")
+_PUNCTUATION = re.compile(r"[\s=,;:!?.)\]}]|[-<>+*/|]{1,2}(?= |=)|</?(?:b|i|p|br|code)>|\(s\)")
 # Even an ordinary word is a value here.
 _BEFORE_A_VALUE = re.compile(r"(?:=|\b(?:value|values|string|input|got|was|contains)\s?:)\s?$", re.IGNORECASE)
 _ENDINGS = {"s": [""], "es": [""], "ies": ["y"], "ed": ["", "e"], "ied": ["y"], "ing": ["", "e"], "ly": [""]}
@@ -75,11 +79,11 @@ def _parts(text: str, depth: int) -> Iterator[str]:
             part = REMOVED if is_value and part != HIDDEN else part
         elif found := _QUOTED.match(text, at):
             end, part = found.end(), REMOVED
+        elif found := _PUNCTUATION.match(text, at):
+            end, part = found.end(), found[0]
         elif text[at] in _CLOSERS:
             end = _end_of_brackets(text, at)
             part = REMOVED if is_value else _bracketed(text[at:end], depth)
-        elif found := _PUNCTUATION.match(text, at):
-            end, part = found.end(), found[0]
         else:
             end = found.end() if (found := _WORD.match(text, at)) else at + 1
             part = text[at:end] if not is_value and _is_known(text[at:end]) else REMOVED
@@ -105,7 +109,7 @@ def _bracketed(group: str, depth: int) -> str:
 
 
 def _is_known(word: str) -> bool:
-    if word.lower() in ERROR_WORDS:
+    if word.lower() in ERROR_WORDS or word.lower().removesuffix("'s") in ERROR_WORDS:
         return True
     return all(_is_form_of_a_word(each.lower()) for each in re.split(r"[-_/]|(?<=[a-z])(?=[A-Z])", word))
 
