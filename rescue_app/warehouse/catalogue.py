@@ -35,7 +35,12 @@ class Table:
 
     @property
     def sql(self) -> str:
-        return self.dialect.table_sql(self.columns[0].table)
+        """The table as it follows FROM. It has an alias only if it needs one: a filter may use its name."""
+        name, dialect = self.columns[0].table, self.dialect
+        is_hidden = dialect.row_hides_column and any(
+            each.name.lower() == name[-1].lower() for each in self.columns
+        )
+        return dialect.table_sql(name) + (" AS rescue_rows" if is_hidden else "")
 
     def find(self, typed: str) -> CatalogueColumn:
         by_name: dict[names.Name, CatalogueColumn] = {(column.name,): column for column in self.columns}
@@ -58,7 +63,7 @@ class Table:
 
     def computed(self, expression: str) -> Column:
         """Read as text, because the catalogue cannot say whether an expression's times carry a zone."""
-        return Column(self.dialect, self.dialect.as_text(f"({expression}\n)", Family.INSTANT), Family.TEXT)
+        return Column(self.dialect, self.dialect.expression_as_text(f"({expression}\n)"), Family.TEXT)
 
 
 def find_table(session: Session, typed: str) -> Table:

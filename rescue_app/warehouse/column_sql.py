@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from rescue_app.core import times
 from rescue_app.core.evidence import CLOCK_SKEW
 from rescue_app.core.facts.tables import MAX_COUNTED_ROWS
-from rescue_app.warehouse.dialects.base import Dialect, Family
+from rescue_app.warehouse.dialects.base import SHARD, Dialect, Family
 from rescue_app.warehouse.values import NUMBER_FORMATS, Reading, iso_literal, number_literal
 
 NATIVE = (Family.INSTANT, Family.WALL_CLOCK, Family.DATE)
@@ -25,6 +25,9 @@ class Column:
 
     def since(self, start: datetime, zone: str | None) -> str:
         """A filter that keeps every row from `start` on. It may keep a few earlier ones."""
+        if self.ingestion_grain == SHARD:
+            # A shard's date is in a zone of its own. Suffixes such as intraday_20260101 sort after digits.
+            return f"{self.sql} >= '{start - times.FURTHEST_WEST:%Y%m%d}'"
         if self.ingestion_grain:
             # It holds the start of a row's partition, in UTC, and NULL while a streamed row awaits one.
             floor = _partition_start(start, self.ingestion_grain)

@@ -59,14 +59,20 @@ class ContentSql:
     def survey(self, sampled: Sequence[Profiled]) -> str:
         """SQL for each sampled column's non-NULL rows, distinct values and top frequency."""
         picked = ", ".join(f"{self._value(each, exact=True)} AS c{n}" for n, each in enumerate(sampled))
+        sample = f"(SELECT {picked or 1} {self._rows()} LIMIT {SAMPLE_ROWS})"
+        if stacked := self.table.dialect.stacked(sample, [each.listed.type for each in sampled]):
+            return (
+                "SELECT place, sum(n) AS filled, count(*) AS kinds, max(n) AS commonest FROM "
+                f"(SELECT place, count(*) AS n FROM ({stacked}) AS cells\n"
+                "WHERE cell IS NOT NULL GROUP BY place, cell) AS counted GROUP BY place"
+            )
         parts = [
             f"SELECT {index} AS place, sum(n) AS filled, count(*) AS kinds, max(n) AS commonest FROM "
             f"(SELECT count(*) AS n FROM sampled WHERE c{index} IS NOT NULL GROUP BY c{index}) AS g{index}"
             for index in range(len(sampled))
         ]
-        return (
-            f"WITH sampled AS (SELECT {picked or 1} {self._rows()} LIMIT {SAMPLE_ROWS})\n"
-            + "\nUNION ALL ".join(["SELECT -1 AS place, count(*), 0, 0 FROM sampled", *parts])
+        return f"WITH sampled AS {sample}\n" + "\nUNION ALL ".join(
+            ["SELECT -1 AS place, count(*), 0, 0 FROM sampled", *parts]
         )
 
     def profile(self, profiled: Sequence[Profiled], keys: Sequence[Key], in_all: Collection[Key] = ()) -> str:

@@ -46,8 +46,7 @@ def read_contents(session: Session, probes: Sequence[ContentProbe], now: datetim
 def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[ContentReading]:
     table = find_table(session, probe.table.table)
     sql, plan = ContentSql(table, _conditions(table, probe, now)), probe.plan
-    refused = probe.refused
-    protected: tuple[str, ...] = ()
+    refused, protected = probe.refused, session.protected_columns(table.columns[0].table)
     is_outdated = plan is None or (plan.refused, plan.protected) != (refused, protected)
     probe = replace(probe, refused=(*refused, *protected), survey=probe.survey or is_outdated)
     timed, hours = _known_clock(table, probe), None

@@ -55,6 +55,9 @@ class Session:
         with self.dialect.limited(self._connection, self.deadline):
             return tuple(self.dialect.primary_key(self._connection, column.table))
 
+    def protected_columns(self, table: Name) -> tuple[str, ...]:
+        return tuple(self.dialect.protected_columns(self._connection, table, self.deadline))
+
     @property
     def bytes_billed(self) -> int | None:
         return self.dialect.bytes_billed(self._connection)

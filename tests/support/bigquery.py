@@ -13,7 +13,9 @@ from tests.support.cloud import Simulator, pem, private_key
 from tests.support.databases import ago
 
 PROJECT, TOKEN, LEAST_BILLED = "acme-data", "planted-access-token", 10 * 2**20
+_PSEUDO = ("_PARTITION", "_TABLE_SUFFIX")
 _TYPES = {
+    "BLOB": "BYTES",
     "TIMESTAMP WITH TIME ZONE": "TIMESTAMP",
     "TIMESTAMP": "DATETIME",
     "BIGINT": "INTEGER",
@@ -42,6 +44,7 @@ class FakeBigQuery(Simulator):
         self.demands_filter = True
         self.changed = {}  # by table: when its rows or its metadata last changed
         self.row_policies = set()  # tables whose rows a policy hides from us
+        self.tagged = set()  # columns with a policy tag that we have no grant on
         self.barred = set()  # paths of the API that we have no permission on
         self.sheets = set()  # tables that are backed by a Google Sheet
         self.scanned = LEAST_BILLED
@@ -85,8 +88,10 @@ class FakeBigQuery(Simulator):
             case ["datasets", dataset, "tables"]:
                 return {"tables": [{"tableReference": _reference(*t)} for t in tables if t[1] == dataset]}
             case ["datasets", dataset, "tables", name] if (PROJECT, dataset, name) in tables:
-                columns = [c for c in tables[PROJECT, dataset, name].items() if "_PARTITION" not in c[0]]
+                columns = [c for c in tables[PROJECT, dataset, name].items() if not c[0].startswith(_PSEUDO)]
                 table = {"tableReference": _reference(PROJECT, dataset, name), "schema": _schema(columns)}
+                for field in (each for each in table["schema"]["fields"] if each["name"] in self.tagged):
+                    field["policyTags"] = {"names": ["projects/acme/locations/eu/taxonomies/1/policyTags/2"]}
                 created, changed = self.created[name], self.changed.get(name, ago())
                 table |= {
                     "type": self.kind(name),
@@ -143,6 +148,11 @@ class FakeBigQuery(Simulator):
     def _admit(self, table):
         if table.db and (table.catalog or PROJECT, table.db, table.name) not in self.catalogue():
             raise Refusal(404, "notFound", f"Not found: Table {table.name}")
+        read = {column.name for column in table.parent_select.find_all(exp.Column) if not column.table}
+        if table.db and not table.alias and table.name in read:
+            raise Refusal(400, "invalidQuery", "Aggregate functions cannot take an argument of type STRUCT")
+        if read & self.tagged:
+            raise Refusal(403, "accessDenied", "Access Denied: no permission on a column's policy tag")
         if table.name in self.sheets and "/auth/drive" not in self.scope:
             raise Refusal(403, "accessDenied", "Permission denied while getting Drive credentials.")
         if self.demands_filter and (partitioning := self.partitioning.get(table.name)):

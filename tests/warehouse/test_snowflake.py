@@ -2,7 +2,7 @@
 
 import os
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,6 +10,7 @@ from rescue_app import databases
 from tests.support import servers
 from tests.support.cloud import pem
 from tests.support.databases import ago
+from tests.support.manifests import FakeManifest
 from tests.support.programs import eventually
 from tests.support.snowflake import PASSWORD, failure
 
@@ -57,6 +58,20 @@ def test_instants_are_grouped_by_their_hour_in_utc(project, snowflake, warehouse
     assert project.investigate().verdict == "Healthy"
     hours = [each["sqlText"] for each in snowflake.queries if "AS hour_of" in each["sqlText"]]
     assert {"""CONVERT_TIMEZONE('UTC', "_FIVETRAN_SYNCED")""" in each for each in hours} == {True}
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "text"])
+def test_an_expression_with_no_zone_is_read_in_the_warehouses(project, snowflake, warehouse, kind):
+    in_tokyo = datetime.now(UTC).replace(tzinfo=None) + timedelta(hours=9 - 3, minutes=-1)
+    snowflake.run(
+        f"CREATE TABLE sales (a {kind}, b {kind})", f"INSERT INTO sales VALUES (NULL, '{in_tokyo}')"
+    )
+    manifest, warehouse["timezone"] = FakeManifest(), "Asia/Tokyo"
+    manifest.source("shop.sales", "coalesce(a, b)", hours=2, schema=None)
+    manifest.write(project.folder)
+    project.settings["pipelines"] = {"orders": {"warehouse": "analytics", "dbt": {"artifacts": "."}}}
+    assert project.investigate().check("freshness")["observed"].startswith("3 h")
+    assert "TZH" not in snowflake.logins[0]["SESSION_PARAMETERS"]["TIMESTAMP_NTZ_OUTPUT_FORMAT"]
 
 
 def test_the_driver_reports_nothing_about_us(project, snowflake, warehouse):

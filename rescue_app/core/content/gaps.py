@@ -40,7 +40,7 @@ def _left_out(facts: ContentFacts) -> Iterator[tuple[str, str]]:
         why = "To us, {} is the same in every row, but dbt's tests pass. It seems to be masked for our role."
         yield "masked columns", _naming(why, facts.masked)
     if plan.unchecked_keys:
-        why = "The declared key {} is not checked. At most three keys are, and only if they can be grouped."
+        why = "The declared key {} is not checked. Only three are, and only if we can group by them."
         yield "declared keys", _naming(why, plan.unchecked_keys)
     if plan.uncounted:
         why = (

@@ -20,6 +20,7 @@ from rescue_app.warehouse.values import iso_literal
 
 T = TypeVar("T")
 
+SHARD = "SHARD"  # the grain of a column that holds the YYYYMMDD at the end of each table's name
 # Probes that run at once against one warehouse, each on its own connection. The lookout uses one more.
 CONCURRENCY = 8
 # A probe waits this long for a lock, then goes to the back of the queue so that other tables get a turn.
@@ -99,7 +100,7 @@ class CatalogueColumn:
     name: str
     type: str
     needs_filter: bool = False  # the table refuses a query that does not filter on it
-    ingestion_grain: str | None = None  # HOUR, DAY, MONTH or YEAR, for BigQuery's pseudo-columns
+    ingestion_grain: str | None = None  # HOUR, DAY, MONTH, YEAR or SHARD, for BigQuery's pseudo-columns
     storage: Storage = Storage.TABLE
     indexed: bool = False  # an index starts with it
     partitions: bool = False  # the table is partitioned by its time
@@ -122,6 +123,7 @@ class Dialect(ABC):
     enforces_keys = True
     metered = False  # each probe costs money
     columnar = False  # has no indexes, so one pass over a column beats two
+    row_hides_column = False  # in a table with a column of its own name, that name means the whole row
     batches = False  # many small tables are quicker to probe over one connection
     default_deadline: timedelta | None = None  # instead of the settings' general one
     settings: ClassVar[tuple[str, ...]] = ()  # the Options that it heeds
@@ -165,6 +167,10 @@ class Dialect(ABC):
             # With no parameters, the driver leaves % and : in the statement alone.
             return connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).all()
 
+    def protected_columns(self, connection: Connection, table: Name, deadline: Deadline) -> Sequence[str]:
+        """The columns that a policy may mask for our role, or bar it from."""
+        return ()
+
     def all_rows(
         self, connection: Connection, statements: Sequence[str], seconds_each: float
     ) -> list[Sequence[Sequence[Any]]]:
@@ -201,12 +207,23 @@ class Dialect(ABC):
         """A date or timestamp as ISO text, with an offset if it is an instant."""
         return f"CAST({expression} AS {self.text_type})"
 
+    def expression_as_text(self, expression: str) -> str:
+        """As `as_text`, for a time of unknown type."""
+        return self.as_text(expression, Family.INSTANT)
+
     def hour_of(self, expression: str, family: Family) -> str:
         """Any value that is equal for the dates or timestamps of one hour."""
         return f"substr({self.as_text(expression, family)}, 1, 13)"
 
     def as_float(self, number: str) -> str:
         return f"CAST({number} AS {self.float_type})"
+
+    def stacked(self, rows: str, types: Sequence[str]) -> str | None:
+        """SQL for a row of `place` and `cell` from each of the columns c0, c1 and so on of `rows`.
+
+        Place -1 is never NULL. None where a WITH query that is named many times is run only once.
+        """
+        return None
 
     def groupable(self, column: str, column_type: str) -> str:
         """The column as PARTITION BY takes it."""

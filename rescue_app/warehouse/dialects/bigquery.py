@@ -16,6 +16,7 @@ from rescue_app.core.facts.tables import Dating
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse import names
 from rescue_app.warehouse.dialects.base import (
+    SHARD,
     CatalogueColumn,
     Dialect,
     DialectError,
@@ -44,7 +45,7 @@ class BigQuery(Dialect):
     text_type = "STRING"
     float_type = "FLOAT64"
     enforces_keys = False
-    metered = columnar = True
+    metered = columnar = row_hides_column = True
     default_deadline = timedelta(seconds=60)
     settings = ("max_bytes_billed", "allow_hidden_rows")
     hidden_rows_advice = (
@@ -122,6 +123,21 @@ class BigQuery(Dialect):
         constraints = _get_table(connection.info["client"], table).table_constraints
         return constraints.primary_key.columns if constraints and constraints.primary_key else ()
 
+    def protected_columns(self, connection: Connection, table: Name, deadline: Deadline) -> Sequence[str]:
+        with self.limited(connection, deadline):
+            fields = _get_table(connection.info["client"], table).schema
+        return [each.name for each in fields if _is_protected(each.to_api_repr())]
+
+    def stacked(self, rows: str, types: Sequence[str]) -> str:
+        texts = (
+            f"TO_HEX(c{n})" if kind == "BYTES" else f"CAST(c{n} AS STRING)" for n, kind in enumerate(types)
+        )
+        cells = " ".join(f"WHEN {place} THEN {text}" for place, text in enumerate(["''", *texts], -1))
+        places = ", ".join(map(str, range(-1, len(types))))
+        return (
+            f"SELECT place, CASE place {cells} END AS cell FROM {rows} CROSS JOIN UNNEST([{places}]) AS place"
+        )
+
     def groupable(self, column: str, column_type: str) -> str:
         return f"CAST({column} AS STRING)" if column_type.lower().startswith("float") else column
 
@@ -166,6 +182,11 @@ def _reason_and_message(error: BaseException) -> tuple[str, str]:
     return str(first.get("reason")), str(first.get("message") or getattr(cause, "message", "") or cause)
 
 
+def _is_protected(field: dict[str, Any]) -> bool:
+    is_tagged = (field.get("policyTags") or {}).get("names") or field.get("dataPolicies")
+    return bool(is_tagged) or any(map(_is_protected, field.get("fields") or ()))
+
+
 def _other_spellings(client: Any, project: str, dataset: str, name: str) -> list[Name]:
     """Names are case-sensitive here, so another spelling can only be found by listing."""
     from google.api_core.exceptions import Forbidden
@@ -202,6 +223,10 @@ def _columns(client: Any, name: Name) -> list[CatalogueColumn]:
     kinds = [
         (f.name, f"ARRAY<{f.field_type}>" if f.mode == "REPEATED" else f.field_type) for f in table.schema
     ]
+    if name[-1].endswith("*"):  # The lookup makes a new union of the tables, so its times say nothing.
+        shards = partial(CatalogueColumn, name, storage=Storage.WHOLE_COLUMNS)
+        suffix = shards("_TABLE_SUFFIX", "STRING", ingestion_grain=SHARD, partitions=True)
+        return [*(shards(column, kind) for column, kind in kinds if column != suffix.name), suffix]
     storage = Storage.VIEW if table.table_type == "VIEW" else Storage.WHOLE_COLUMNS
     # Replacing a table creates it anew. Its time of last change also moves with a label or a description,
     # and not with streamed rows, so that can only show that nothing was written.

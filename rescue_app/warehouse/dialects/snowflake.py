@@ -205,6 +205,12 @@ class Snowflake(Dialect):
         rows = _show(connection, f"PRIMARY KEYS IN TABLE {self.quote(*table)}")
         return [row.column_name for row in sorted(rows, key=lambda row: int(row.key_sequence))]
 
+    def protected_columns(self, connection: Connection, table: Name, deadline: Deadline) -> Sequence[str]:
+        sql = f"DESCRIBE TABLE {self.quote(*table)}"  # which describes a view too
+        with self.limited(connection, deadline):
+            rows = connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).mappings()
+            return [row["name"] for row in rows if row.get("policy name")]
+
     def failure(self, error: BaseException) -> Failure | None:
         if getattr(error, "errno", None) == _STATEMENT_TIMED_OUT:
             return Failure.TIMED_OUT
@@ -222,6 +228,9 @@ class Snowflake(Dialect):
 
     def as_text(self, expression: str, family: Family) -> str:
         return f"TO_CHAR({expression}, '{_FORMATS[family]}')"
+
+    def expression_as_text(self, expression: str) -> str:
+        return f"CAST({expression} AS text)"  # TO_CHAR takes no format for text
 
     def hour_of(self, expression: str, family: Family) -> str:
         # TIMESTAMP_TZ is printed with each row's own offset, and TIMESTAMP_LTZ in the account's zone.
