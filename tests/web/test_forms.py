@@ -48,6 +48,25 @@ def test_the_same_words_from_a_new_page_and_new_words_from_the_same_page_both_co
     assert notes(project, path) == ["Still waiting", "Found it", "Still waiting"]
 
 
+@pytest.mark.parametrize(
+    ("path", "form", "message"),
+    [
+        ("{incident}", {"response": "note", "why": " "}, "Fill in the note, for"),
+        ("/incidents", {"subject": "pipeline orders"}, "Fill in what looks wrong, for"),
+        ("/incidents", {"why": "Low"}, "Choose which"),
+        ("/maintenance", {"targets": "orders", "duration": "1h"}, "Fill in what is being done, for"),
+        ("/maintenance", {"targets": " , ", "duration": "1h", "why": "Upgrade"}, "Fill in the targets."),
+        ("/maintenance", {"targets": "orders", "why": "Upgrade"}, "Fill in for how long"),
+        ("{plan}/fixes", {"who": ""}, "Fill in your name and what you did, for"),
+        ("{plan}/fixes", {"who": "x" * 101, "why": "Restarted it"}, "Shorten your name."),
+    ],
+)
+def test_a_refusal_names_only_the_field_that_is_at_fault(project, incident, path, form, message):
+    path = path.format(plan=f"/investigations/{failed_sync(project)['id']}", incident=incident())
+    reply = project.client.post(path, data={"who": "Bo"} | form)
+    assert (reply.status_code, reply.json["error"][: len(message)]) == (422, message)
+
+
 def test_only_a_secret_is_taken_out(project, incident):
     path = incident()
     project.client.post(path, data=note_on(project, path, f"It was  {API_SECRET}."))
@@ -55,7 +74,7 @@ def test_only_a_secret_is_taken_out(project, incident):
 
 
 @pytest.mark.parametrize(
-    ("fault", "reason"), [({"who": ""}, "Say who you are"), ({"why": "x " * 2100}, "4000")]
+    ("fault", "reason"), [({"who": ""}, "Fill in your name,"), ({"why": "x " * 2100}, "4000")]
 )
 def test_a_refused_form_comes_back_as_typed_and_can_be_sent_again(project, incident, fault, reason):
     path = incident()

@@ -82,7 +82,7 @@ def respond(incident_id: str) -> Response:
 
 
 def respond_to(incident_id: str, asked: ResponseRequest, *, may_be_retry: bool) -> Incident:
-    who, why = signature(asked, needs_reason=asked.response in ("note", "resolve"))
+    who, why = signature(asked, needs_reason=asked.response in ("note", "resolve"), asks="the note")
     return application().incidents.respond(
         find_incident(incident_id),
         asked.response,

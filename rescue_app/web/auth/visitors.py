@@ -27,15 +27,24 @@ def kept_text(typed: str) -> str:
     return application().redact(as_typed(typed))
 
 
-def signature(given: Signed | None = None, *, needs_reason: bool = True) -> tuple[str, str]:
-    """Who and why, from `given` or the form. A signed-in identity replaces any name that was typed."""
+def signature(
+    given: Signed | None = None, *, needs_reason: bool = True, asks: str = "the reason"
+) -> tuple[str, str]:
+    """Who and why, from `given` or the form. A signed-in identity replaces any name that was typed.
+
+    `asks` is what this form calls `why`, so that a refusal can name the field.
+    """
+    labels = {"who": "your name", "why": asks}
+    if request.is_json:
+        labels = {name: f"{label} (`{name}`)" for name, label in labels.items()}
     try:
-        given = given or Signed(**{name: as_typed(request.form.get(name, "")) for name in ("who", "why")})
-    except ValidationError:
-        abort(
-            422, f"That is too long. A name can have {_LONGEST_NAME} characters, and a text {LONGEST_TEXT}."
-        )
+        given = given or Signed(**{name: as_typed(request.form.get(name, "")) for name in labels})
+    except ValidationError as error:
+        first = error.errors()[0]
+        label, most = labels[str(first["loc"][0])], first["ctx"]["max_length"]
+        abort(422, f"Shorten {label}. It can have {most} characters.")
     who, why = visitor_name(" ".join(kept_text(given.who).split())), kept_text(given.why)
-    if not who or (needs_reason and not why):
-        abort(422, "Say who you are and why. Both go into the audit trail.")
+    is_missing = {"who": not who, "why": needs_reason and not why}
+    if missing := [label for name, label in labels.items() if is_missing[name]]:
+        abort(422, f"Fill in {' and '.join(missing)}, for the audit trail.")
     return who, why

@@ -104,7 +104,9 @@ def release(pipeline_id: str, kind: str) -> ResponseReturnValue:
 @routes.post("/investigations/<investigation_id>/acceptances")
 def accept_change(investigation_id: str) -> ResponseReturnValue:
     seen, node = find_investigation(investigation_id), request.args.get("node", "")
-    return _to_investigation(application().acceptances.accept(seen, node, *signature()))
+    return _to_investigation(
+        application().acceptances.accept(seen, node, *signature(asks="why it is expected"))
+    )
 
 
 @routes.post("/acceptances/<acceptance_id>/undo")

@@ -24,7 +24,9 @@ def listing() -> str:
 
 @routes.post("")
 def report() -> ResponseReturnValue:
-    opened = application().incidents.report(request.form.get("subject", ""), *signature())
+    if not (subject := request.form.get("subject")):
+        abort(422, "Choose which pipeline or dashboard looks wrong.")
+    opened = application().incidents.report(subject, *signature(asks="what looks wrong"))
     return redirect(page_to_return_to() or url_for(".incident", incident_id=opened.id), 303)
 
 

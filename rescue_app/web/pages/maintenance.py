@@ -1,6 +1,6 @@
 """The page for planned work."""
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from rescue_app.web.api.maintenance import all_windows, end_window, plan_window
@@ -23,9 +23,12 @@ def listing() -> str:
 def plan() -> ResponseReturnValue:
     form = request.form
     given = {name: form.get(name, "").strip() for name in ("from", "until", "duration", "cron", "timezone")}
-    plan_window(
-        given | {"targets": [name for each in form.getlist("targets") for name in _names(each)]}, *signature()
-    )
+    targets = [name for each in form.getlist("targets") for name in _names(each)]
+    if not targets:
+        abort(422, "Fill in the targets.")
+    if not (given["duration"] or given["until"]):
+        abort(422, "Fill in for how long, since a window must end.")
+    plan_window(given | {"targets": targets}, *signature(asks="what is being done"))
     return redirect(url_for(".listing"), 303)
 
 

@@ -35,7 +35,7 @@ def decide(investigation_id: str, action: str) -> ResponseReturnValue:
 
 @routes.post(f"{_INVESTIGATION}/fixes")
 def record_fix(investigation_id: str) -> ResponseReturnValue:
-    plan, (who, why) = find_investigation(investigation_id), signature()
+    plan, (who, why) = find_investigation(investigation_id), signature(asks="what you did")
     return _follow(application().approvals.record_fix(plan, who, why, request.form.get("node")))
 
 
