@@ -8,6 +8,7 @@ from tests.support import shop_graph
 from tests.support.databases import ago
 from tests.support.recovery import SIGNED, decide, record, step
 from tests.support.shop_graph import loaded
+from tests.support.watching import incidents
 
 REVENUE = "dashboard:Revenue"
 OTTER, BEE = "job:fivetran/calm_otter", "job:fivetran/busy_bee"
@@ -83,7 +84,7 @@ def test_it_waits_for_a_model_that_still_shows_the_outage_even_beyond_its_target
     sync(project, "orders")
     recovery = step(project, approved, seconds=20)
     assert (recovery["state"], recovery["waitsFor"]) == ("verifying", ["table:revenue"])
-    assert "revenue still holds the data from before the fix. To rebuild it, run" in recovery["note"]
+    assert "revenue still holds the data from before the fix. To finish, run" in recovery["note"]
     assert "Waiting for a rebuild" in page(project, recovery)
 
     assert step(project, approved, minutes=70)["state"] == "verifying"
@@ -134,6 +135,17 @@ def test_a_fix_is_neither_shown_for_nor_superseded_by_another_fault_of_its_pipel
     second = fix(project, other_plan, why="Reloaded the refunds")
     loaded(project, "payments", 0)
     assert (step(project, first)["state"], step(project, second)["state"]) == ("recovered", "verifying")
+
+
+def test_an_incidents_timeline_leaves_out_the_fix_of_another_fault(project, two_faults):
+    project.database.table("refunds")
+    shop_graph.look(project, "billing")
+    fix(project, ask(project, "dashboard:Payments"), why="Reloaded the payments")
+    told = {
+        each["nodes"][0]: "Reloaded the payments" in project.client.get(f"/incidents/{each['id']}").text
+        for each in incidents(project)
+    }
+    assert told == {"table:payments": True, "table:refunds": False}
 
 
 def test_a_fix_on_a_plan_with_two_faults_says_which_it_is_for(project, two_faults):

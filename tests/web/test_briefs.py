@@ -158,7 +158,7 @@ def test_a_dashboards_brief_names_it_and_whoever_is_on_the_incident(project):
 
 def test_a_healthy_result_offers_an_all_clear_unless_a_report_is_open(project):
     result = project.investigate()
-    assert "Write an all-clear" in project.client.get(f"/investigations/{result['id']}").text
+    assert "Write a brief" in project.client.get(f"/investigations/{result['id']}").text
     assert "The figures in Executive revenue can be used" in markdown(project, result)
     project.client.post("/api/incidents", json={"target": "orders", "who": "Bo", "why": "Totals look low"})
     text = markdown(project, project.investigate())

@@ -172,6 +172,16 @@ def _report(report: Incident) -> str:
     return f"At {when}, someone reported that {subject} looks wrong."
 
 
+def _place(scope: Scope, recovery: Recovery) -> str:
+    """Say what a recovery was for, where the brief covers more than one thing that it could be."""
+    if recovery.action is None and len(scope.tables) > 1:
+        tables = dict.fromkeys(table.name for table in scope.tables if table.id in recovery.nodes)
+        if tables:
+            return f" for {format.listed(list(tables))}"
+    titles = {each.id: each.title for each in scope.pipelines}
+    return f" for {titles[recovery.pipeline]}" if len(titles) > 1 and recovery.pipeline in titles else ""
+
+
 def _being_done(
     scope: Scope, judgement: Judgement, recoveries: Sequence[Recovery], incidents: Sequence[Incident]
 ) -> Iterator[str]:
@@ -192,7 +202,8 @@ def _being_done(
         elif each.state is State.RECOVERED and judgement.review_kind is ReviewKind.BROKEN:
             progress = "done. It fixed one fault, and another remains"
         reason = f' The reason given: "{" ".join(each.why.split())}"' if each.state is State.REJECTED else ""
-        yield f"{_ATTEMPTS[each.kind]} ({format.moment(each.decided_at)}): {progress}.{reason}"
+        when = format.moment(each.decided_at)
+        yield f"{_ATTEMPTS[each.kind]}{_place(scope, each)} ({when}): {progress}.{reason}"
     if not people and not any(each.state.is_open for each in recoveries):
         if judgement.review_kind or incidents:
             yield "No repair is under way that we have a record of. The next step is with the data team."

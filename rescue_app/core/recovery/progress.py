@@ -8,6 +8,7 @@ from rescue_app.core.causes.blame import blame
 from rescue_app.core.causes.catalogue import Certainty
 from rescue_app.core.causes.dbt import rebuild_command
 from rescue_app.core.checks.builds import last_load, last_write, stored_inputs
+from rescue_app.core.checks.dbt import BUILD, TESTS
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.lag import BEHIND, MAY_BE_BEHIND
 from rescue_app.core.checks.model import NOT_LIVE, Check
@@ -75,7 +76,8 @@ class Progress:
         self.situation, self.judgement, self._origin = situation, judge(situation), origin
         self._reached = _at_or_below(situation.scope, origin.nodes)
         self._seen_before = {node.id for node in origin.situation.scope.nodes.values()}
-        self.waiting = self._waiting()  # by id, the models that have yet to be rebuilt
+        self.untried = {each.id: each for each in situation.scope.tables if self._is_untried(each)}
+        self.waiting = self._waiting()  # by id, those and the models that have yet to be rebuilt
         self.left: list[Check] = []  # the fault's checks that no rebuild would mend
         self.other_faults: dict[str, None] = {}  # the ids of their nodes, in order
         self._foreign: set[Check] = set()
@@ -123,8 +125,11 @@ class Progress:
 
     def _sort(self, node: Node, check: Check) -> None:
         root = self.judgement.diagnosis.symptoms.get(check, node)
-        is_late = check.code in _LATE
-        if root.id in self.waiting and (root is not node or is_late or check.id == REBUILT):
+        needs_build = check.code in _LATE or check.id == REBUILT
+        # A model's rows cannot change until dbt runs, but a source's can.
+        is_model = isinstance(node, Table) and bool(node.after)
+        needs_dbt = node.id in self.untried and (is_model or check.id in (BUILD, TESTS))
+        if needs_dbt or (root.id in self.waiting and (root.key != node.key or needs_build)):
             return
         if node.id in self._origin.nodes or self._follows_from_fault(root, check):
             self.left.append(check)
@@ -152,8 +157,23 @@ class Progress:
         is_down = job and any(each.blocks for each in self.judgement.by_node[job.key])
         return job.id if job and is_down and job.id not in self._reached else root.id
 
+    def _is_untried(self, table: Table) -> bool:
+        """Whether dbt failed on the table as part of this fault, and has not run on it since the plan."""
+        before, record = self._origin.situation, self.situation.record_of(table)
+        if table.id not in self._origin.spoilt or table.key not in before.scope.nodes or self._was_run(table):
+            return False
+        then, news = before.record_of(table), record.bad_news(self.situation.now) if record else None
+        failing = (each for each in self.judgement.by_node[table.key] if each.blocks)
+        is_same = bool(news and then and news <= then.bad_news(before.now))
+        return is_same and any(each.id in (BUILD, TESTS) for each in failing)
+
+    def _was_run(self, table: Table) -> bool:
+        """Whether the recovery is for the very job that builds the table."""
+        job = self.situation.scope.job(table.job)
+        return bool(job and job.runs_dbt and job.id in self._origin.recovery.nodes)
+
     def _waiting(self) -> dict[str, Table]:
-        scope, waiting = self.situation.scope, dict[str, Table]()
+        scope, waiting = self.situation.scope, dict(self.untried)
         spoilt = _at_or_below(scope, self._origin.spoilt)
         for model in (each for each in scope.tables if each.after and each.id in self._reached):
             blocking = [each for each in self.judgement.by_node[model.key] if each.blocks]
@@ -168,8 +188,7 @@ class Progress:
 
     def _rebuild_would_help(self, model: Table, waiting: Iterable[str]) -> bool:
         """Whether a late model only waits for a build, which the recovery did not claim to be."""
-        origin, job = self._origin, self.situation.scope.job(model.job)
-        if model.id in origin.recovery.nodes or (job and job.runs_dbt and job.id in origin.nodes):
+        if model.id in self._origin.recovery.nodes or self._was_run(model):
             return False
         inputs = [each for each in stored_inputs(self.situation, model) if each.id in self._reached]
         if any(each.id in waiting for each in inputs):

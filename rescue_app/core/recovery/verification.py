@@ -132,18 +132,19 @@ def _waiting(recovery: Recovery, own: Progress, unmended: Sequence[Progress], pa
     assert recovery.verify_until is not None
     now, until = own.situation.now, max(recovery.verify_until, recovery.acted_at + _REBUILD_WITHIN)
     models = {name: model.name for each in unmended for name, model in each.waiting.items()}
-    commands = [f"`{command}`" for each in unmended for command in each.commands]
-    them, hold = ("it", "holds") if len(models) == 1 else ("them", "hold")
-    how = format.listed(list(dict.fromkeys(commands))) or f"the job that builds {them}"
-    note = (
-        f"{format.listed(list(models.values()))} still {hold} the data from before the fix. "
-        f"To rebuild {them}, run {how}.{_about_other_faults(own)}"
-    )
+    untried = {name: table.name for each in unmended for name, table in each.untried.items()}
+    told = [f"dbt has not run on {format.listed(list(untried.values()))} since the fix."] if untried else []
+    if old := [model for name, model in models.items() if name not in untried]:
+        hold = "holds" if len(old) == 1 else "hold"
+        told.append(f"{format.listed(old)} still {hold} the data from before the fix.")
+    commands = list(dict.fromkeys(f"`{command}`" for each in unmended for command in each.commands))
+    how = format.listed(commands) or f"the job that builds {'it' if len(models) == 1 else 'them'}"
+    note = f"{' '.join(told)} To finish, run {how}.{_about_other_faults(own)}"
     recovery = replace(recovery, waits_for=tuple(models), verify_until=until, next_action=None)
     if now >= until:
         note = f"Not rebuilt within {format.duration(until - recovery.acted_at)}: {note}"
         return recovery.ended(State.UNVERIFIED, note, now)
-    return replace(recovery, note=f"The fix is not complete: {note}", due_at=min(now + pause, until))
+    return replace(recovery, note=note, due_at=min(now + pause, until))
 
 
 def _about_other_faults(own: Progress) -> str:

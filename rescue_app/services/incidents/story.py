@@ -11,7 +11,7 @@ from rescue_app.core.incidents.dashboards import BACK
 from rescue_app.core.incidents.model import REPORTED, Event, Incident, Notice, name_of
 from rescue_app.core.incidents.reach import explaining, reach
 from rescue_app.core.incidents.responses import may_be_resolved_by_hand
-from rescue_app.core.recovery.model import State
+from rescue_app.core.recovery.model import Recovery, State
 from rescue_app.services.incidents import maintenance
 from rescue_app.store import Store
 from rescue_app.store import incidents as incident_store
@@ -93,6 +93,7 @@ class Stories:
             f"{each.label}, by {each.who}: {each.why}"
             for each in self.store.recoveries.of_pipelines(incident.pipelines, _MOST_RECOVERIES)
             if each.state is State.RECOVERED and incident.began_at <= each.decided_at <= incident.resolved_at
+            if _is_for(each, incident)
         )
         notes = [
             each for each in self.store.incidents.events(incident.id) if each.who != SYSTEM and each.detail
@@ -119,9 +120,17 @@ class Stories:
             entries = store.audit.entries(
                 1000, pipelines=incident.pipelines, since=incident.began_at, until=until
             )
+            recoveries = store.recoveries.of_pipelines(incident.pipelines, _MOST_RECOVERIES)
+            unrelated = {each.id for each in recoveries if not _is_for(each, incident)}
             for entry in reversed(entries.values()):
-                if entry.kind != incident_store.AUDITED_AS:
+                if entry.kind != incident_store.AUDITED_AS and entry.ref not in unrelated:
                     yield Event(entry.at, entry.who, f"{entry.what} ({entry.pipeline})", entry.detail)
+
+
+def _is_for(recovery: Recovery, incident: Incident) -> bool:
+    """Whether the recovery is for this incident's fault. A report can be about any fault upstream."""
+    is_whole = incident.cause == REPORTED or recovery.pipeline in incident.nodes
+    return is_whole or recovery.concerns(incident.nodes, incident.pipelines)
 
 
 def _delivery(notice: Notice) -> Event:
