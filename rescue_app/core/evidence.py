@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from rescue_app.core.facts.bad_rows import RowHistory
 from rescue_app.core.facts.contents import ContentFacts, ContentMemory, ContentReading
 from rescue_app.core.facts.counts import CountFacts
 from rescue_app.core.facts.dbt import DbtRecords
@@ -38,6 +39,8 @@ class Obstacle(StrEnum):
     BAD_QUERY = "bad_query"  # the database rejects a user's SQL, as after a column is renamed
     HIDDEN_ROWS = "hidden_rows"  # row-level security may hide rows from our role
     REPLICA_BEHIND = "replica_behind"  # we read a standby that is not following its primary
+    VENDOR_DOWN = "vendor_down"  # its API answers with a server error
+    RATE_LIMITED = "rate_limited"  # its API has asked us to wait
 
 
 Facts = (
@@ -54,6 +57,7 @@ Facts = (
     | ContentReading
     | ContentFacts
     | ContentMemory
+    | RowHistory
 )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from graphlib import TopologicalSorter
 
 from rescue_app.core.nodes import Dashboard, Job, Node, Pipeline, Table
-from rescue_app.core.scope import Reader, Scope, Target
+from rescue_app.core.scope import MOST_SELECTED, Beyond, Reader, Scope, Target
 
 _TTL_WITH_NO_PIPELINE = timedelta(minutes=30)
 
@@ -103,7 +103,25 @@ class Graph:
             tables=tuple(node for node in nodes if isinstance(node, Table)),
             dashboard=next((node for node in nodes if isinstance(node, Dashboard)), None),
             readers=self._readers(target, nodes, keys),
+            beyond=tuple(filter(None, (self._beyond(n, keys) for n in nodes if isinstance(n, Table)))),
         )
+
+    def _beyond(self, table: Table, keys: set[str]) -> Beyond | None:
+        def models(key: str) -> list[str]:
+            listings = self._members[self.nodes[key].id]
+            children = (self.nodes[child] for each in listings for child in self._children[each])
+            found = (each for each in children if isinstance(each, Table) and each.key not in keys)
+            return [each.key for each in found if not (own and each.dbt and each.dbt.project == own)]
+
+        def below(key: str) -> list[str]:
+            node = self.nodes[key]
+            return [] if isinstance(node, Table) and node.dbt else models(key)  # its selector covers them
+
+        own = table.dbt and table.dbt.project
+        found = [each for each in self._reach(models(table.key), below) if isinstance(each, Table)]
+        selectors = tuple((each.dbt.project, each.dbt.selector) for each in found if each.dbt)
+        others = tuple(each.name for each in found if not each.dbt)
+        return Beyond(table.key, selectors[: MOST_SELECTED + 1], others[:MOST_SELECTED]) if found else None
 
     def _readers(self, target: str, nodes: list[Node], keys: set[str]) -> tuple[Reader, ...]:
         fed_by: dict[str, dict[str, None]] = {}

@@ -7,7 +7,8 @@ from rescue_app.core.baselines.comparison import Comparison, compare
 from rescue_app.core.causes.blame import blame
 from rescue_app.core.causes.diagnosis import Diagnosis, diagnose
 from rescue_app.core.checks.model import Check, ChecksByNode
-from rescue_app.core.checks.nodes import checks_by_node, flattened
+from rescue_app.core.checks.nodes import flattened
+from rescue_app.core.checks.rebuilds import with_rebuilds
 from rescue_app.core.coverage import Coverage, coverage
 from rescue_app.core.impact import Affected, affected
 from rescue_app.core.path import Step, trace_path
@@ -47,7 +48,7 @@ class Judgement:
 
 
 def judge(situation: Situation) -> Judgement:
-    by_node = checks_by_node(situation)
+    by_node = with_rebuilds(situation)
     checks = flattened(by_node)
     of_jobs, kind = [check for check in checks if check.of_job], review_kind(checks)
     comparison = compare(situation)

@@ -128,6 +128,8 @@ class DbtNode:
     # The time column that an incremental model's filter compares new rows with.
     cursor: str | None = field(default=None, compare=False)
     tests: tuple[DbtTest, ...] = ()
+    # Its config says `full_refresh: false`, so dbt ignores --full-refresh for it.
+    never_refreshed: bool = field(default=False, compare=False)
 
     @property
     def is_source(self) -> bool:

@@ -10,10 +10,12 @@ from typing import Literal
 
 from rescue_app.core import times
 from rescue_app.core.checks.builds import last_write
-from rescue_app.core.checks.dbt import BUILD
+from rescue_app.core.checks.dbt import BUILD, TESTS, failed_tests
 from rescue_app.core.checks.freshness import GONE, STALE
+from rescue_app.core.checks.incremental import IDLE, STUCK, last_fruitful_build
 from rescue_app.core.checks.lag import BEHIND
 from rescue_app.core.checks.model import Check
+from rescue_app.core.checks.rebuilds import REBUILT, awaited
 from rescue_app.core.checks.reconcile import RECONCILED
 from rescue_app.core.checks.schema import SCHEMA
 from rescue_app.core.checks.size import INTACT, SHRUNK
@@ -21,11 +23,15 @@ from rescue_app.core.checks.sync_age import recent_runs
 from rescue_app.core.facts import runs
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.nodes import Job, Table, key_of
+from rescue_app.core.repairs.faults import bad_rows
+from rescue_app.core.repairs.history import recalled
 from rescue_app.core.situation import Situation
 
-Basis = Literal["last_success", "last_load", "last_build", "earlier_loads", "had_rows", "last_passed"]
+Basis = Literal[
+    "last_success", "last_load", "last_build", "earlier_loads", "had_rows", "last_tested", "last_passed"
+]
 
-_DATED_WHEN_SEEN = (INTACT, SCHEMA, RECONCILED)
+_DATED_WHEN_SEEN = (INTACT, SCHEMA, RECONCILED, TESTS)
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,10 @@ def onset(situation: Situation, failed: Sequence[Check], earlier: Earlier = NOTH
     """Date the fault. With no failed check, the result says only when the node last passed."""
     if not failed:
         return Onset(earlier.passed_at, "last_passed" if earlier.passed_at else None, None, exact=False)
+    late = [each for check in failed for each in _before_it_showed(situation, check)]
     found = [each for check in failed for each in _last_good(situation, check, earlier)]
-    last_good = min(found, default=None)
+    found += [(at, basis) for at, basis in late if at]
+    last_good = min(found, default=None) if all(at for at, _ in late) else None
     wrong = [_went_wrong(situation, check) for check in failed]
     # A failure from before the last good data was another fault.
     if earlier.failed_at and not (last_good and earlier.failed_at < last_good[0]):
@@ -64,10 +72,41 @@ def onset(situation: Situation, failed: Sequence[Check], earlier: Earlier = NOTH
     went_wrong_at, exact = min(wrong, key=lambda each: (each[0], not each[1]))
     if last_good and last_good[0] > went_wrong_at:
         last_good = None
-    if last_good is None and earlier.passed_at and earlier.passed_at <= went_wrong_at:
+    if last_good is None and not late and earlier.passed_at and earlier.passed_at <= went_wrong_at:
         last_good = earlier.passed_at, "last_passed"
     last_good_at, basis = last_good or (None, None)
     return Onset(last_good_at, basis, went_wrong_at, exact)
+
+
+def _before_it_showed(situation: Situation, check: Check) -> Iterator[tuple[datetime | None, Basis]]:
+    """Yield the last good time of a fault that can be there before any check shows it, or None if unknown.
+
+    An investigation that passed says nothing about such a fault.
+    """
+    node = _node_of(situation, check)
+    if isinstance(node, Job):
+        if any(not isinstance(r, str) and r.id == check.id and r.cause == "test_failed" for r in node.checks):
+            yield None, "last_tested"
+        return
+    record, history = situation.record_of(node), recalled(situation, node)
+    if check.id == TESTS and record:
+        yield from ((test.passed_at, "last_tested") for test in failed_tests(record))
+    elif check.code in (STUCK, IDLE) and record:
+        yield last_fruitful_build(record.builds), "last_build"
+    elif check.id == REBUILT:
+        yield from (
+            (each.origin.good_until or each.since, "earlier_loads") for each in awaited(situation, node)
+        )
+    else:
+        for found in bad_rows(situation, node, [check]):
+            if not found.shows_at_once:
+                yield found.good_until, "earlier_loads"
+            elif check.details and not check.turns_at:  # its contents may have gone unread while it passed
+                spells = (
+                    each for each in history.spells if each.origin.rule == found.rule and not each.ended_by
+                )
+                if read_at := next((each.since for each in spells), history.unread_since):
+                    yield read_at, "last_passed"
 
 
 def _last_good(situation: Situation, check: Check, earlier: Earlier) -> Iterator[tuple[datetime, Basis]]:
@@ -95,7 +134,7 @@ def _last_good(situation: Situation, check: Check, earlier: Earlier) -> Iterator
         yield max(facts.known_size.at, earlier.passed_at or facts.known_size.at), "had_rows"
     elif check.id == BUILD and record and record.builds:
         yield record.builds[0].started_at, "last_build"
-    elif check.details and check.turns_at and check.id not in _DATED_WHEN_SEEN:
+    elif check.details and check.turns_at and check.id not in (*_DATED_WHEN_SEEN, REBUILT):
         yield check.turns_at, "earlier_loads"
 
 

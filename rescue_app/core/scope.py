@@ -9,6 +9,8 @@ from rescue_app.core.nodes import Dashboard, Job, Node, Pipeline, Table
 from rescue_app.core.spec import version_of
 from rescue_app.core.wording import USUAL_WORDING, Wording
 
+MOST_SELECTED = 8  # a command that would select more dbt nodes builds the whole project
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
@@ -36,6 +38,15 @@ class Reader:
     covered: bool = False  # every table that it reads is in the scope
 
 
+@dataclass(frozen=True)
+class Beyond:
+    """The nearest models outside a scope that are built from one of its tables. A plan names them."""
+
+    key: str  # of that table
+    selectors: tuple[tuple[str, str], ...] = ()  # each with its dbt project, if that is not the table's own
+    others: tuple[str, ...] = ()  # the names of those that dbt does not build
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scope:
     target: Target
@@ -46,6 +57,7 @@ class Scope:
     tables: tuple[Table, ...] = ()  # each after its inputs
     dashboard: Dashboard | None = None  # when it is the target
     readers: tuple[Reader, ...] = ()
+    beyond: tuple[Beyond, ...] = ()
 
     @property
     def id(self) -> str:

@@ -9,7 +9,7 @@ from operator import itemgetter
 from rescue_app.core.evidence import CLOCK_SKEW
 from rescue_app.core.first_faults import FirstFault
 from rescue_app.core.json_fields import OMIT_IF_NONE
-from rescue_app.core.nodes import Dashboard, Node
+from rescue_app.core.nodes import Dashboard, Node, Table
 from rescue_app.core.overview.notes import NodeNotes
 from rescue_app.core.verdict import ReviewKind, Verdict
 
@@ -39,6 +39,8 @@ class Outcome:
     failed_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
     # For a table: the dbt failures that were weighed. A pass says nothing about any other, however old.
     dbt_news: tuple[str, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    # For a table: when its bad rows were last found repaired. An older pass of a model below it has lapsed.
+    repaired_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
     # Where its trouble starts. A node's outcome holds its own fault, whatever is upstream.
     first_faults: tuple[FirstFault, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
     # The id of the wider investigation whose evidence this was judged from.
@@ -58,6 +60,7 @@ class Lapse(StrEnum):
     NOT_CHECKED = "not_checked"
     SUPERSEDED = "superseded"
     DBT_FAILED = "dbt_failed"  # dbt has reported a failure since
+    INPUT_REPAIRED = "input_repaired"  # so it may have been built from bad rows
     STORE_UNREADABLE = "store_unreadable"
     STORE_UNWRITABLE = "store_unwritable"  # so another process may hold bad news that it cannot save
 
@@ -101,6 +104,20 @@ def standing(outcome: Outcome | None, settings_version: str, now: datetime) -> S
     if not outcome.evaluated_at - CLOCK_SKEW <= now < outcome.valid_until:
         return Standing(outcome, Lapse.EXPIRED)
     return Standing(outcome, None)
+
+
+def lapsed_by_repairs(nodes: Iterable[Node], own: Mapping[str, Standing]) -> dict[str, Standing]:
+    """End the pass of each model that was judged before a repair upstream. `nodes` follow their inputs."""
+    repaired: dict[str, datetime] = {}
+    lapsed = {}
+    for node in (each for each in nodes if isinstance(each, Table)):
+        above = max((repaired[key] for key in node.after if key in repaired), default=None)
+        outcome = own[node.key].outcome
+        if above and outcome and own[node.key].review_kind is None and outcome.evaluated_at < above:
+            lapsed[node.key] = Standing(outcome, Lapse.INPUT_REPAIRED)
+        if last := max(filter(None, (above, outcome.repaired_at if outcome else None)), default=None):
+            repaired[node.key] = last
+    return lapsed
 
 
 def with_upstream(nodes: Iterable[Node], own: Mapping[str, Standing]) -> dict[str, Standing]:

@@ -64,6 +64,7 @@ class _Config(Part):
     meta: _Meta = Field(default_factory=dict)
     where: Annotated[bool, BeforeValidator(bool)] = False
     error_if: Any = "!= 0"
+    full_refresh: Any = None
 
     @property
     def is_strict(self) -> bool:

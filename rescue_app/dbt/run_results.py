@@ -118,6 +118,7 @@ class _Args(Part):
     exclude: Words = ()
     selector: Name = ""
     target: Name = ""
+    full_refresh: bool = False
     empty: bool = False
     sample: Any = None
     log_path: Any = None
@@ -236,6 +237,7 @@ class Reading:
             rows=rows,
             checksum=known.checksum.checksum if known else self.checksums.get(node.unique_id, ""),
             target=self.file.args.target,
+            in_full=self.file.args.full_refresh and node.kind == "model",
             cursor=cursor_in(node.compiled_code, node.relation_name, ended_at)
             if node.kind == "model"
             else None,

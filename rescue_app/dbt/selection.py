@@ -73,6 +73,7 @@ class Selection:
             parsed_at=datetime.fromtimestamp(node.created_at, UTC) if node.created_at else None,
             owner=self.manifest.owner_of(node),
             cursor=time_cursor(node),
+            never_refreshed=node.config.full_refresh is False,
             tests=tuple(self._tests.get(name, ())),
         )
 

@@ -11,7 +11,16 @@ from rescue_app.core.incidents.model import Incident
 from rescue_app.core.nodes import DASHBOARD, JOB, TABLE, Dashboard, Node
 from rescue_app.core.overview.reports import open_reports
 from rescue_app.core.scope import Target
-from rescue_app.core.standing import Lapse, Outcome, Standing, standing, told_by, with_upstream, worst
+from rescue_app.core.standing import (
+    Lapse,
+    Outcome,
+    Standing,
+    lapsed_by_repairs,
+    standing,
+    told_by,
+    with_upstream,
+    worst,
+)
 from rescue_app.core.verdict import ReviewKind
 from rescue_app.runtime.clock import Clock
 from rescue_app.services.dbt.runs import DbtRuns
@@ -211,7 +220,7 @@ class Board:
             outcome = own[key].outcome if own[key].review_kind is None else None
             if outcome and not news.issubset(outcome.dbt_news or ()):
                 own[key] = Standing(outcome, Lapse.DBT_FAILED)
-        return own
+        return own | lapsed_by_repairs(nodes, own)
 
     def _rows(
         self,

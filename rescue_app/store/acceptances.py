@@ -1,6 +1,6 @@
 """Accepted changes to tables' contents. Like confirmed baselines, they are never deleted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from sqlalchemy import select
@@ -30,13 +30,14 @@ class AcceptanceStore:
             rows = connection.execute(query.where(_table.c.at >= since) if since else query).all()
         return [decode(Acceptance, row.value) for row in rows if row.node in nodes]
 
-    def put(self, acceptance: Acceptance, memory: Evidence, entry: Entry) -> None:
-        """Save an acceptance, its audit entry and the table's updated content memory in one transaction."""
+    def put(self, changes: Iterable[tuple[Acceptance, Evidence, Entry]]) -> None:
+        """Save acceptances, each with its table's content memory and its audit entry, in one transaction."""
         insert = self._database.upsert(_table)
-        row = {"id": acceptance.id, "node": acceptance.node, "at": acceptance.at, "value": encode(acceptance)}
         with self._database.transaction(write=True) as connection:
-            connection.execute(
-                insert.on_conflict_do_update(index_elements=["id"], set_={"value": row["value"]}), row
-            )
-            cache.overwrite(connection, {acceptance.keys[1]: memory}, entry.at)
-            audit.record(connection, entry)
+            for made, memory, entry in changes:
+                row = {"id": made.id, "node": made.node, "at": made.at, "value": encode(made)}
+                connection.execute(
+                    insert.on_conflict_do_update(index_elements=["id"], set_={"value": row["value"]}), row
+                )
+                cache.overwrite(connection, {made.keys[1]: memory}, entry.at)
+                audit.record(connection, entry)

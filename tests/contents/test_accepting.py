@@ -76,6 +76,24 @@ def test_one_acceptance_covers_what_the_change_did_downstream(project):
     assert Result(accept(project, project.investigate()).json).verdict == "Healthy"
 
 
+@pytest.mark.parametrize("place", [0, 1], ids=["one entry", "the other"])
+def test_undo_takes_back_all_that_one_acceptance_covered(project, place):
+    orders = Orders(project)
+    project.pipeline["tables"].append({"name": "mart", "after": "orders"})
+    orders.insert(SPOILERS["null_spike"](orders.next_rows()))
+    orders.database.run("CREATE TABLE mart AS SELECT * FROM orders")
+    accept(project, project.investigate())
+    orders.wait(HOUR)
+    assert undo(project, place).status_code == 200
+    made = project.client.get("/api/acceptances").json["acceptances"]
+    assert [each["undoneBy"] for each in made] == ["on-call"] * 2
+    orders.database.run("UPDATE orders SET customer_id = id % 900 WHERE customer_id IS NULL")
+    orders.wait(2 * HOUR)
+    result = project.investigate()
+    assert result.check("content.nulls", "mart")["status"] == "FAIL"
+    assert result["causes"][0]["node"] == "table:mart"
+
+
 def test_in_a_terminal(project):
     project.without_connector()
     orders = Orders(project)

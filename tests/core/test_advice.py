@@ -14,7 +14,9 @@ from tests.support import graphs
 
 NOW = datetime(2026, 6, 1, 14, tzinfo=UTC)
 ADVICE = {
-    None: ("Restore our access", "Warehouse access"),
+    None: ("restore our access", "Warehouse access"),
+    Obstacle.VENDOR_DOWN: ("status page", "Connector health"),
+    Obstacle.RATE_LIMITED: ("API quota", "Connector health"),
     Obstacle.TOO_SLOW: ("index the column", "Warehouse access"),
     Obstacle.BAD_QUERY: ("Correct the SQL", "Data quality"),
     Obstacle.HIDDEN_ROWS: ("read every row", "Warehouse access"),
@@ -75,4 +77,4 @@ def test_an_outage_is_not_announced_as_one_slow_query():
     judged, signal = blind(Obstacle.TOO_SLOW, None)
     assert signal.group.resource == "warehouse dw"
     assert signal.sighting.action == judged.plan.recommended_action
-    assert "Restore our access" in signal.sighting.action
+    assert "restore our access" in signal.sighting.action

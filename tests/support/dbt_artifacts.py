@@ -16,11 +16,14 @@ from tests.support.manifests import FakeManifest
 _CURSOR = "where ordered_at > (select max(ordered_at) from {})"
 _MODELS = ("stg", "orders", "revenue", "order_log", "stores")
 _TESTS = {"unique_orders_id": "error", "not_null_orders_price": "warn"}
+OF_SOURCE = "not_null_raw_orders_id"  # a test that the manifest has only with `tests_source`
 EVERYTHING = dict.fromkeys(["countries", *_MODELS], "success") | dict.fromkeys(_TESTS, "pass")
 
 
 def unique_id(name):
-    kinds = {"raw_orders": "source.shop.raw", "countries": "seed.shop"} | dict.fromkeys(_TESTS, "test.shop")
+    kinds = {"raw_orders": "source.shop.raw", "countries": "seed.shop"} | dict.fromkeys(
+        [*_TESTS, OF_SOURCE], "test.shop"
+    )
     return f"{kinds.get(name, 'model.shop')}.{name}"
 
 
@@ -32,7 +35,16 @@ def _relation(name, schema):
     return f'"{schema}"."{_alias(name)}"'
 
 
-def manifest(schema="main", invocation="parse", checksums=None, order_log="select id, ordered_at"):
+def manifest(
+    schema="main",
+    invocation="parse",
+    checksums=None,
+    order_log="select id, ordered_at",
+    tests_source=False,
+    **config,
+):
+    """`config` is that of order_log."""
+
     def named(name):
         checksum = {"checksum": (checksums or {}).get(name, "first")}
         return {"schema": schema, "relation_name": _relation(name, schema), "checksum": checksum}
@@ -45,11 +57,13 @@ def manifest(schema="main", invocation="parse", checksums=None, order_log="selec
     newer = "{% if is_incremental() %}" + _CURSOR.format("{{ this }}") + "{% endif %}"
     made.model(
         "order_log", order_log + " from {{ ref('stg') }} " + newer, "incremental", **named("order_log")
-    )
+    )["config"].update(config)
     for name, parent in ("orders", "stg"), ("revenue", "orders"), ("stores", "countries"):
         made.model(name, f"select id from {{{{ ref('{parent}') }}}}", alias=_alias(name), **named(name))
     for name, severity in _TESTS.items():
         made.test(name, "orders", severity=severity)
+    if tests_source:
+        made.test(OF_SOURCE, "raw.raw_orders", attached=False)
     return json.loads(made.content())
 
 
@@ -67,9 +81,10 @@ def run_results(
     at = at or ago()
 
     def result(name, status, ended):
-        is_test, began = name in _TESTS, ended - each_takes
+        is_test, began = name in (*_TESTS, OF_SOURCE), ended - each_takes
         timing = {"name": "execute", "started_at": began.isoformat(), "completed_at": ended.isoformat()}
-        code = f"select 1 from {_relation('orders' if is_test else 'stg', schema)} "
+        read = "raw_orders" if name == OF_SOURCE else "orders" if is_test else "stg"
+        code = f"select 1 from {_relation(read, schema)} "
         return {
             "unique_id": unique_id(name),
             "status": status,

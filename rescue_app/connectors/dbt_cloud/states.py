@@ -80,6 +80,8 @@ WORDING = Wording(
             title="The job has been deleted",
             action="Find the job that replaces it, and put that one's id in `connection`.",
             next_check="Look at the project's jobs in dbt Cloud.",
+            risk_note="It changes only which job we watch.",
+            done_when="The new job's checks pass.",
         ),
         Advice(
             "paused",

@@ -82,7 +82,7 @@ class Fivetran(Connector):
             asked_at, body = self._rest.read(_path(connection_id), self._login, deadline)
             facts = replies.connection(body, connection_id, self._redact)
         except SourceError as error:
-            raise type(error)(f"{error} {detour}" if detour else str(error)) from None
+            raise type(error)(f"{error} {detour}" if detour else str(error), error.obstacle) from None
         if detour and detour != self._logged_detour:
             self._logged_detour = detour
             log.warning("%s Fivetran's REST API answered instead.", detour)

@@ -10,11 +10,12 @@ from rescue_app.core.causes.kinds.blind_spots import BLIND_SPOTS, CANNOT_OBSERVE
 from rescue_app.core.causes.kinds.content import CONTENT_CAUSES
 from rescue_app.core.causes.kinds.jobs import JOB_CAUSES, JOB_REMEDIES
 from rescue_app.core.causes.kinds.loads import LOAD_CAUSES
+from rescue_app.core.causes.kinds.rebuilds import REBUILD_CAUSES
 from rescue_app.core.causes.kinds.replication import REPLICATION_REMEDIES
 from rescue_app.core.causes.kinds.sources import SOURCE_CAUSES
 from rescue_app.core.causes.kinds.transforms import TRANSFORM_CAUSES
 from rescue_app.core.checks.model import NOT_LIVE, Check, Detail
-from rescue_app.core.json_fields import OMIT_IF_EMPTY
+from rescue_app.core.json_fields import OMIT_IF_EMPTY, OMIT_IF_NONE
 from rescue_app.core.situation import Situation
 from rescue_app.core.wording import USUAL_WORDING, Wording
 
@@ -24,6 +25,7 @@ _TEMPLATES = {
     **JOB_CAUSES,
     **LOAD_CAUSES,
     **TRANSFORM_CAUSES,
+    **REBUILD_CAUSES,
     **CONTENT_CAUSES,
     **SOURCE_CAUSES,
 }
@@ -50,6 +52,15 @@ class Stage(IntEnum):
 
 
 @dataclass(frozen=True)
+class Rebuild:
+    """How to rebuild the models that a cause's bad rows have reached."""
+
+    how: str  # whole sentences
+    command: str | None
+    in_full: bool  # an ordinary run would leave bad rows in an incremental model
+
+
+@dataclass(frozen=True)
 class Cause:
     id: str
     node: str
@@ -68,6 +79,7 @@ class Cause:
     command: str | None = None  # the command that rebuilds the node, quoted for a shell
     remedy: str | None = None  # the key in REMEDIES, if a more specific step applies
     details: tuple[Detail, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
+    rebuild: Rebuild | None = field(default=None, metadata=OMIT_IF_NONE)
 
     @property
     def kind(self) -> CauseKind:

@@ -2,10 +2,10 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
-from datetime import UTC
 
 from rescue_app.core import format
 from rescue_app.core.causes.catalogue import Certainty, Stage
+from rescue_app.core.causes.commands import rebuild_command
 from rescue_app.core.causes.notes import Notes, Suspicion
 from rescue_app.core.causes.symptoms import Symptoms
 from rescue_app.core.checks import dbt
@@ -20,7 +20,6 @@ from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
 
 _NOT_REBUILT = (STALE, BEHIND, MAY_BE_BEHIND, NOT_CHECKED, dbt.NO_BUILD_RECORD, dbt.RECORDS_UNREAD)
-_MOST_SELECTED = 8
 
 
 class DbtDiagnosis:
@@ -139,24 +138,6 @@ class DbtDiagnosis:
     def _explain(self, root: Table, checks: Iterable[Check]) -> None:
         for check in checks:
             self._symptoms.add(check, root)
-
-
-def rebuild_command(situation: Situation, tables: Sequence[Table], *, in_full: bool = False) -> str | None:
-    """Return a shell command that rebuilds the tables, or None if dbt does not build them."""
-    if not (selected := list(dict.fromkeys(f"{table.dbt.selector}+" for table in tables if table.dbt))):
-        return None
-    record = next(filter(None, map(situation.record_of, tables)), None)
-    words = ["dbt", "build", *(["--select", *selected] if len(selected) <= _MOST_SELECTED else [])]
-    words += ["--full-refresh"] if in_full else _missing_window(record)
-    return shlex.join([*words, *(["--target", record.target] if record and record.target else [])])
-
-
-def _missing_window(record: TableRecord | None) -> list[str]:
-    """An ordinary run of a microbatch model builds only its newest batches."""
-    if not (spans := record.failure.missing_batches if record and record.failure else ()):
-        return []
-    start, end = (f"{at.astimezone(UTC):%Y-%m-%dT%H:%M:%S}" for at in (spans[0][0], spans[-1][1]))
-    return ["--event-time-start", start, "--event-time-end", end]
 
 
 def is_missing_model(situation: Situation, table: Table) -> bool:

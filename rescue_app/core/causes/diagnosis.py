@@ -16,6 +16,7 @@ from rescue_app.core.causes.kinds import Issue
 from rescue_app.core.causes.load_records import diagnose_load_records
 from rescue_app.core.causes.notes import Notes, RuledOut
 from rescue_app.core.causes.ranking import ranked
+from rescue_app.core.causes.rebuilds import diagnose_rebuilds
 from rescue_app.core.causes.reconcile import diagnose_counts
 from rescue_app.core.causes.symptoms import find_symptoms
 from rescue_app.core.causes.tables import TableDiagnosis
@@ -40,6 +41,7 @@ class Diagnosis:
 def diagnose(situation: Situation, checks: ChecksByNode, differences: Sequence[Difference]) -> Diagnosis:
     scope, notes = situation.scope, Notes()
     symptoms = find_symptoms(situation, checks)
+    diagnose_rebuilds(situation, checks, symptoms, notes)
     find_content_symptoms(scope, checks, symptoms)
     DbtDiagnosis(situation, checks, symptoms, notes).diagnose()
     changed: dict[str, list[Difference]] = {}

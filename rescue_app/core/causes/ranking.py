@@ -7,9 +7,12 @@ from rescue_app.core import format
 from rescue_app.core.baselines.differences import Difference
 from rescue_app.core.causes.catalogue import CAUSES, Cause, Certainty, Stage, blind_spot_of, kind_of
 from rescue_app.core.causes.citations import cite
-from rescue_app.core.causes.dbt import is_missing_model, rebuild_command
+from rescue_app.core.causes.commands import rebuild_command
+from rescue_app.core.causes.dbt import is_missing_model
 from rescue_app.core.causes.notes import Suspicion
+from rescue_app.core.causes.rebuilds import rebuild_for
 from rescue_app.core.checks.model import ChecksByNode
+from rescue_app.core.checks.rebuilds import AWAITING_REBUILD
 from rescue_app.core.nodes import Table, key_of
 from rescue_app.core.scope import Scope
 from rescue_app.core.situation import Situation
@@ -111,7 +114,11 @@ def _merged(
     checks = [check for each in group for check in each.checks]
     names = {each.checks[0].node: each.checks[0].subject for each in group}
     others = list(names.values())[1:]
-    command = first.command or _rebuild(situation, group)
+    rebuild = rebuild_for(situation, group)
+    command = rebuild.command if rebuild else first.command or _rebuild(situation, group)
+    how = f" The command is `{command}`." if command else ""
+    if rebuild:  # which is a step of its own, unless it is all that is left to do
+        how = f" {rebuild.how}" if first.id == AWAITING_REBUILD else ""
     return Cause(
         id=first.id,
         node=first.checks[0].node,
@@ -121,7 +128,7 @@ def _merged(
         certainty=first.certainty,
         summary=first.summary + (f" This also applies to {format.listed(others)}." if others else ""),
         issue=kind.issue,
-        action=kind.action + (f" The command is `{command}`." if command else ""),
+        action=kind.action + how,
         next_check=kind.next_check,
         checks=tuple(dict.fromkeys(check.ref for check in checks)),
         advisory=rank.advisory,
@@ -130,6 +137,7 @@ def _merged(
         command=command,
         remedy=first.remedy,
         details=tuple(dict.fromkeys(each for suspicion in group for each in suspicion.checks[0].details)),
+        rebuild=rebuild,
     )
 
 

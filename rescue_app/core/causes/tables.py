@@ -224,7 +224,7 @@ class TableDiagnosis:
             summary = f"{table.name} has left the list of tables that the connector syncs."
             self._suspect("table_deselected", Certainty.LIKELY, summary, *late)
         elif self._synced_at and not selection:
-            summary = f"We could not see whether the connector still syncs {table.name}."
+            summary = f"We could not see whether the {self._notes.wording.job} still loads {table.name}."
             self._suspect("table_deselected", Certainty.POSSIBLE, summary, *late)
 
     def _source_is_ahead(self, table: Table, origin: times.Interval, late: Sequence[Check]) -> None:

@@ -93,6 +93,11 @@ def _thin(builds: Sequence[Build]) -> list[Build]:
     return [build for build, _ in takewhile(is_thin, zip_longest(builds, builds[1:]))]
 
 
+def last_fruitful_build(builds: Sequence[Build]) -> datetime | None:
+    """Return the start of the last build that wrote its usual rows."""
+    return next((each.started_at for each in builds[len(_thin(builds)) :]), None)
+
+
 def _future(situation: Situation, model: Table, probe: ColumnProbe, facts: ColumnFacts) -> Finding:
     future = facts.future
     if not future or future.read_as not in _TIMES or times.may_be_real(future, probe.timezone, situation.now):

@@ -150,5 +150,6 @@ def _worth_keeping(attempts: list[Attempt], *, is_test: bool) -> tuple[Attempt, 
     kept = {*attempts[: _RECENT_OF_TESTS if is_test else _RECENT], *ran[:1], *good[:1]}
     if not is_test:
         kept.update([each for each in good if each.rows][:WRITES_KEPT])
+        kept.update([each for each in good if each.in_full][:1])
         kept.update(batches.about_missing(ran), filter(None, [batches.furthest(good)]))
     return tuple(each for each in attempts if each in kept)

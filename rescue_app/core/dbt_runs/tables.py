@@ -41,6 +41,10 @@ class TableRecords:
                 ours = [each for each in histories.get(name, ()) if places.is_ours(each.place, tested)]
                 self.in_use.update(each.key for each in ours)
                 self._attempts[name] = newest_first(one for each in ours for one in each.attempts)
+        self._ends_of_runs: dict[str, datetime] = {}
+        for attempt in (each for attempts in self._attempts.values() for each in attempts):
+            known = self._ends_of_runs.get(attempt.run, attempt.ended_at)
+            self._ends_of_runs[attempt.run] = max(known, attempt.ended_at)
         builds = (run for run in ledger.runs.values() if run.command.which in ("build", "run"))
         ends = (run.ended_at for run in builds if run.ended_at and not run.selected_nothing)
         self._last_build_at = max(ends, default=None)
@@ -79,6 +83,7 @@ class TableRecords:
             skipped_for=self._skipped_for.get(node.unique_id),
             crash=self._crashes.of(node, own, of_tests),
             tests_passed=not_passed.count(None),
+            tested_at=max((each.started_at for each in of_tests if not each.result.is_bad), default=None),
             tests_not_run=sum(t not in tests and t.unique_id.startswith("test.") for t in node.tests),
             tests_not_passed=tuple(filter(None, not_passed)),
             cursor=next((each.cursor for each in own if each.result is Result.OK), None),
@@ -113,7 +118,12 @@ class TableRecords:
         alike = list(takewhile(lambda each: each.result.is_bad == last.result.is_bad, in_a_row))
         since = min(each.ended_at for each in (*alike, *missing))
         spans = batches.joined(span for each in missing.values() for span in each)
-        return Failure(unique_id, name, last, since, decides, tuple(changed), spans)
+        failure = Failure(unique_id, name, last, since, decides, tuple(changed), spans)
+        # A test that only warned did not fail.
+        if passed := next((each for each in ran if not each.result.is_bad and each.ended_at < since), None):
+            ended = self._ends_of_runs[passed.run]
+            return replace(failure, passed_at=passed.started_at, passed_run_ended_at=ended)
+        return failure
 
     def _changed(self, table: Table, good_at: datetime, bad_at: datetime) -> Iterator[str]:
         """Yield the files of the models that changed between the two times, starting with the table's own."""
@@ -152,4 +162,4 @@ def _builds(node: DbtNode, attempts: Sequence[Attempt]) -> Iterator[Build]:
         else:
             changed = build.rows != 0 or node.materialized not in ("incremental", "snapshot")
         holds_until = max(map(batches.holds_until, good[place:])) if build.batches else build.started_at
-        yield Build(holds_until, build.ended_at, build.rows, changed)
+        yield Build(holds_until, build.ended_at, build.rows, changed or build.in_full, build.in_full)

@@ -275,4 +275,5 @@ class ContentMemory:
     chosen_at: datetime | None = None  # of the person's choice that it descends from
     # For the digests of hidden values. It is kept with them, and is in no investigation or export.
     digest_key: str = field(default="", repr=False)
+    accepted_at: datetime | None = None  # of the last acceptance that has not been undone
     kind: Literal["content_memory"] = "content_memory"

@@ -39,6 +39,7 @@ class Attempt:
     checksum: str = ""  # of the node's file, where known
     target: str = ""  # empty for the profile's default
     cursor: str | None = None  # an incremental model takes only rows later than its newest in this column
+    in_full: bool = False  # dbt was run with --full-refresh
     left_alone: bool = False  # dbt found its definition unchanged, and ran nothing
     batches: tuple[Batch, ...] = ()  # those that succeeded, in order
     failed_batches: tuple[Batch, ...] = ()
@@ -54,6 +55,7 @@ class Build:
     ended_at: datetime
     rows: int | None = None
     changed: bool = True  # False if it is known to have left the table as it was
+    in_full: bool = False  # dbt was run with --full-refresh
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class Failure:
     decides: bool = True  # False for a warning
     changed: tuple[str, ...] = ()  # the models whose code is not as it was when this last succeeded
     missing_batches: tuple[Batch, ...] = ()
+    passed_at: datetime | None = None  # the start of its last success
+    passed_run_ended_at: datetime | None = None  # what that run built, it built from the rows that passed
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,7 @@ class TableRecord:
     skipped_for: str | None = None  # the key of the table upstream that failed in that run
     crash: Crash | None = None
     tests_passed: int = 0
+    tested_at: datetime | None = None  # the start of the newest test that passed
     tests_not_run: int = 0  # without unit tests, which are seldom run in production
     tests_not_passed: tuple[Failure, ...] = ()  # warnings too
     held_back: int = 0  # how many models downstream dbt skipped, because it or a test of it failed

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 from rescue_app.core.actions import Action
 from rescue_app.core.causes.catalogue import Cause, Certainty, kind_of
-from rescue_app.core.causes.kinds import CHANGES_NOTHING
+from rescue_app.core.causes.kinds import CHANGES_NOTHING, CauseKind
+from rescue_app.core.causes.kinds.rebuilds import FULL_REFRESH_RISK, REBUILD
 from rescue_app.core.checks.job_states import can_start
+from rescue_app.core.checks.rebuilds import AWAITING_REBUILD
 from rescue_app.core.nodes import Job
 from rescue_app.core.situation import Situation
 from rescue_app.core.spec import Risk
@@ -59,26 +61,49 @@ def plan_steps(situation: Situation, causes: Sequence[Cause]) -> tuple[PlanStep,
             steps.setdefault(step.text, step)
             if step.action:
                 offered[step.action] = step.job
+    for step in filter(None, map(_rebuild_step, causes)):
+        steps.setdefault(step.text, step)
     return tuple(steps.values())
+
+
+def _rebuild_step(cause: Cause) -> PlanStep | None:
+    """Return the step that ends the repair of bad rows."""
+    if cause.rebuild is None or cause.id == AWAITING_REBUILD or _is_a_guess(cause):
+        return None
+    text = f"Once the rows are right, rebuild the models that were built from them. {cause.rebuild.how}"
+    return PlanStep(text, *_risk_of(cause, REBUILD), REBUILD.done_when, cause.id)
+
+
+def _risk_of(cause: Cause, kind: CauseKind) -> tuple[Risk, str]:
+    is_full_refresh = kind == REBUILD and cause.rebuild and cause.rebuild.in_full
+    return FULL_REFRESH_RISK if is_full_refresh else (kind.risk, kind.risk_note)
+
+
+def _is_a_guess(cause: Cause) -> bool:
+    return cause.certainty is Certainty.POSSIBLE or cause.advisory
 
 
 def _steps_for(
     situation: Situation, job: Job | None, cause: Cause, causes: Sequence[Cause]
 ) -> Iterator[PlanStep]:
     # A repair for a cause that is only possible would be a guess: find out first.
-    if cause.certainty is Certainty.POSSIBLE or cause.advisory:
+    if _is_a_guess(cause):
         yield PlanStep(cause.next_check, *_READS, f"You know whether this holds: {cause.title}.", cause.id)
         return
     wording = situation.scope.wording_of(cause.pipeline, cause.node)
     kind = kind_of(cause.id, cause.blind_spot, wording, cause.remedy)
-    action, repair = kind.helped_by, (kind.risk, kind.risk_note, kind.done_when)
+    action, repair = kind.helped_by, (*_risk_of(cause, kind), kind.done_when)
     if job and action and _is_safe(action, situation, job, causes):
-        first = "Re-authorise the connection." if action is Action.TEST else cause.next_check
-        risk, note, _ = repair if action is Action.TEST else (*_READS, "")
-        yield PlanStep(first, risk, note, "You know why it happened, and that it is over.", cause.id)
+        known = "You know why it happened, and that it is over."
+        if action is Action.TEST:
+            yield PlanStep("Re-authorise the connection.", *repair[:2], known, cause.id)
+        elif cause.id == "schedule_too_slow":  # one run brings the rows, but mends nothing
+            yield PlanStep(cause.action, *repair, cause.id)
+        else:
+            yield PlanStep(cause.next_check, *_READS, known, cause.id)
         yield _action_step(action, job, cause)
     elif action is Action.SYNC and _blocked(causes):
-        yield PlanStep(cause.next_check, *repair, cause.id)
+        yield PlanStep(cause.next_check, *_READS, kind.done_when, cause.id)
     else:
         yield PlanStep(cause.action, *repair, cause.id)
 

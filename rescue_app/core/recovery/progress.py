@@ -6,12 +6,13 @@ from functools import cached_property
 
 from rescue_app.core.causes.blame import blame
 from rescue_app.core.causes.catalogue import Certainty
-from rescue_app.core.causes.dbt import rebuild_command
+from rescue_app.core.causes.commands import rebuild_command
 from rescue_app.core.checks.builds import last_load, last_write, stored_inputs
 from rescue_app.core.checks.dbt import BUILD, TESTS
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.lag import BEHIND, MAY_BE_BEHIND
 from rescue_app.core.checks.model import NOT_LIVE, Check
+from rescue_app.core.checks.rebuilds import REBUILT
 from rescue_app.core.judgement import Judgement, judge
 from rescue_app.core.nodes import Node, Table
 from rescue_app.core.plans.summary import summarise
@@ -21,7 +22,6 @@ from rescue_app.core.situation import Situation
 from rescue_app.core.verdict import ReviewKind, review_kind
 
 _LATE = (STALE, BEHIND, MAY_BE_BEHIND)
-REBUILT = "rebuilt"
 
 
 @dataclass(frozen=True)

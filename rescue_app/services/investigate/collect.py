@@ -16,6 +16,7 @@ from rescue_app.core.evidence import CLOCK_SKEW, PEERS, SELECTION, STATE, Eviden
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.follow_ups import follow_ups, worth_waiting_for
 from rescue_app.core.nodes import Job
+from rescue_app.core.onset import Earlier
 from rescue_app.core.reads import Need, Read
 from rescue_app.core.scope import Scope
 from rescue_app.core.situation import Situation
@@ -147,9 +148,13 @@ class Collector:
             patience=patience,
         )
 
-    def remember(self, collected: Collected, checks: ChecksByNode) -> Collected:
+    def remember(
+        self, collected: Collected, checks: ChecksByNode, earlier: Mapping[str, Earlier] | None = None
+    ) -> Collected:
         """Adds to the cache what the next investigation should know, such as the sizes that passed."""
-        to_cache = {**collected.to_cache, **dict(collected.memory.updates(collected.situation, checks))}
+        passed_at = {key: each.passed_at for key, each in (earlier or {}).items() if each.passed_at}
+        updates = collected.memory.updates(collected.situation, checks, passed_at)
+        to_cache = {**collected.to_cache, **dict(updates)}
         if collected.memory.complete:  # or a load that failed would be learnt as usual
             for table, memory in collected.contents.learnt(collected.situation, checks):
                 to_cache |= collected.memory.contents.update(table, memory, collected.situation.now)

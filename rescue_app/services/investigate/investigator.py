@@ -55,7 +55,7 @@ class Investigator:
             judgement = judge(situation)
             inputs = inputs.model_copy(update={"earlier": self.recorder.earlier(collected, judgement)})
             answer = self._traced(answer_of(inputs, judgement), situation, span)
-        collected = self.collector.remember(collected, judgement.by_node)
+        collected = self.collector.remember(collected, judgement.by_node, inputs.earlier)
         return self.recorder.record(Finished(collected, inputs, judgement, answer, shared.by_watcher, jump))
 
     def investigate_alone(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 from rescue_app.core.baselines.model import Baselines
@@ -16,6 +17,7 @@ from rescue_app.core.situation import Situation
 from rescue_app.core.spec import ColumnProbe
 from rescue_app.services.investigate.content_memory import ContentMemories, memory_keys
 from rescue_app.services.investigate.lanes import Request
+from rescue_app.services.investigate.row_histories import RowHistories
 from rescue_app.services.investigate.source_counts import LedgerMemory
 from rescue_app.services.investigate.table_sizes import SizeMemory
 from rescue_app.store import Store, StoreError
@@ -46,7 +48,8 @@ class Recollection:
     def copied_keys(self) -> list[str]:
         """The keys to copy locally, because a fault would be forgotten without them."""
         contents = (key for keys in self.contents.keys.values() for key in keys)
-        return [*(key for memory in self._sizes for key in memory.keys), *self._ledgers.keys, *contents]
+        sizes = (key for memory in self._sizes for key in memory.keys)
+        return list(dict.fromkeys([*sizes, *self._ledgers.keys, *contents, *self._bad_rows.keys]))
 
     @cached_property
     def contents(self) -> ContentMemories:
@@ -55,7 +58,7 @@ class Recollection:
         return ContentMemories(keys, self.records)
 
     def of_each_table(self, evidence: Mapping[str, Evidence]) -> dict[str, Evidence]:
-        found = dict(evidence) | self._ledgers.recalled()
+        found = dict(evidence) | self._ledgers.recalled() | self._bad_rows.recalled()
         for request, probe in self._columns:
             if request.key in found:
                 found[request.key] = future_rows.recalling(
@@ -78,13 +81,16 @@ class Recollection:
                 found[model.probe.key] = replace(found[model.probe.key], facts=facts)
         return found
 
-    def updates(self, situation: Situation, checks: ChecksByNode) -> Iterator[tuple[str, Evidence]]:
+    def updates(
+        self, situation: Situation, checks: ChecksByNode, passed_at: Mapping[str, datetime]
+    ) -> Iterator[tuple[str, Evidence]]:
         for request, probe in self._columns:
             seen = situation.evidence.get(request.key)
             if seen and seen.is_live and future_rows.is_sighting(seen, probe.timezone):
                 yield _sighting_key(request), seen
         if self.complete:  # or a table that has shrunk would pass for one never seen before
             yield from self._ledgers.updates(situation)
+            yield from self._bad_rows.updates(situation, passed_at)
             for memory in self._sizes:
                 yield from memory.updates(situation, checks[memory.table.key], self.records)
 
@@ -97,6 +103,10 @@ class Recollection:
     @cached_property
     def _sizes(self) -> list[SizeMemory]:
         return [SizeMemory(table, self.requests[table.probe.key]) for table in self._tables_read]
+
+    @cached_property
+    def _bad_rows(self) -> RowHistories:
+        return RowHistories(self.scope, self.requests, self.records)
 
     @property
     def _ledgers(self) -> LedgerMemory:

@@ -8,6 +8,7 @@ from rescue_app.core.spec import Risk
 from rescue_app.core.wording import Wording
 
 CHANGES_NOTHING = "It changes nothing."
+STARTS_A_RUN = "A {run} writes to the warehouse, and uses some of the source's quota."
 CHANGES_SETTINGS = "After a change to the settings, the pipeline needs a new investigation."
 FRESH_AGAIN = "The table's freshness check passes."
 _TEXTS = ("title", "action", "next_check", "risk_note", "done_when")
@@ -50,6 +51,9 @@ class CauseKind:
             name: text.replace("{job}", wording.job).replace("{run}", wording.run)
             for name, text in texts.items()
         }
+        risk = self.risk
+        if self.risk_note == STARTS_A_RUN and wording.run_risk:
+            risk, texts["risk_note"] = Risk.MEDIUM, wording.run_risk
         for advice in (each for each in wording.advice if each.cause == cause):
             texts |= {name: text for name, text in asdict(advice).items() if text and name in _TEXTS}
-        return replace(self, **texts)
+        return replace(self, risk=risk, **texts)

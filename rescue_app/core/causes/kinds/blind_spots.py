@@ -12,7 +12,10 @@ from rescue_app.core.spec import Risk
 CANNOT_OBSERVE = CauseKind(
     title="We cannot see the evidence",
     issue=Issue.WAREHOUSE,
-    action="Restore our access, then investigate again. Do not restart or re-sync anything on this evidence.",
+    action=(
+        "Find out whether the system is down, or only refuses us. Tell its owner, or restore our access. "
+        "Do not restart or re-sync anything on this evidence."
+    ),
     next_check="Run `rescue check`, and look at the system's own dashboard in the meantime.",
     for_stakeholders="we cannot see the state of one of the systems involved",
     risk=Risk.LOW,
@@ -28,6 +31,32 @@ CANNOT_OBSERVE = CauseKind(
 
 # In each of these we do have access. The key is the evidence's obstacle, or else the check's code.
 BLIND_SPOTS: dict[str, CauseKind] = {
+    Obstacle.VENDOR_DOWN: replace(
+        CANNOT_OBSERVE,
+        title="The service answers with a server error",
+        issue=Issue.CONNECTOR,
+        action=(
+            "Check the service's status page, or its server's log if you host it, and wait for it to return. "
+            "Until then, go by the tables' own checks. Do not change credentials or re-sync anything."
+        ),
+        next_check="See whether the service's own pages load.",
+        for_stakeholders="the tool that updates the data is not answering",
+        risk_note=CHANGES_NOTHING,
+        done_when="The service answers again.",
+    ),
+    Obstacle.RATE_LIMITED: replace(
+        CANNOT_OBSERVE,
+        title="The service has asked us to wait",
+        issue=Issue.CONNECTOR,
+        action=(
+            "Wait, then investigate again. If it keeps happening, check the service's status page, and find "
+            "what else uses this account's API quota. Do not change credentials or re-sync anything."
+        ),
+        next_check="Look at the account's API usage.",
+        for_stakeholders="the tool that updates the data is too busy to answer us",
+        risk_note=CHANGES_NOTHING,
+        done_when="The service answers again.",
+    ),
     Obstacle.REPLICA_BEHIND: replace(
         CANNOT_OBSERVE,
         title="The replica that we read is behind its primary",
@@ -110,8 +139,8 @@ BLIND_SPOTS: dict[str, CauseKind] = {
         CANNOT_OBSERVE,
         title="The connector reports a state that we do not recognise",
         issue=Issue.CONNECTOR,
-        action="Look up this state in the vendor's dashboard. Do not restart anything yet.",
-        next_check="Open the {job} at the vendor.",
+        action="Look up what this state means in the tool's own documentation. Do not restart anything yet.",
+        next_check="Open the {job} in the tool that runs it.",
         for_stakeholders="the tool that copies the data reports a state that we do not know",
         risk=Risk.LOW,
         risk_note=CHANGES_NOTHING,

@@ -9,7 +9,7 @@ CONTENT_CAUSES = {
     "test_failed": CauseKind(
         title="A dbt test failed",
         issue=Issue.QUALITY,
-        action="Hold the builds downstream and look at the failing rows. Once they are fixed, rebuild.",
+        action="Hold the builds downstream. Find the failing rows, and fix them or the SQL that made them.",
         next_check="Run the test with `dbt test --store-failures`, and look at the rows that it keeps.",
         for_stakeholders="the data failed a quality check",
         risk=Risk.MEDIUM,

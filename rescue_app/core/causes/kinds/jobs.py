@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rescue_app.core.actions import Action
-from rescue_app.core.causes.kinds import CHANGES_NOTHING, CauseKind, Issue
+from rescue_app.core.causes.kinds import CHANGES_NOTHING, STARTS_A_RUN, CauseKind, Issue
 from rescue_app.core.causes.kinds.replication import REPLICATION_STALLED
 from rescue_app.core.spec import Risk
 
@@ -47,7 +47,7 @@ JOB_CAUSES = {
         title="The {job} is broken",
         issue=Issue.CONNECTOR,
         action="Restore the {job}'s access to its source and destination.",
-        next_check="Open the {job} at the vendor and see what it reports.",
+        next_check="Open the {job} in the tool that runs it, and see what it reports.",
         for_stakeholders="the tool that updates the data cannot reach its source",
         risk=Risk.MEDIUM,
         risk_note="Other jobs may share these credentials.",
@@ -114,7 +114,7 @@ JOB_CAUSES = {
         next_check="Open the failed {run}'s log.",
         for_stakeholders="the last attempt to update the data failed",
         risk=Risk.LOW,
-        risk_note=CHANGES_NOTHING,
+        risk_note=STARTS_A_RUN,
         done_when="The newest {run} is a success.",
         helped_by=Action.SYNC,
         blocks_sync=False,
@@ -127,7 +127,7 @@ JOB_CAUSES = {
         title="The first load is still running",
         issue=Issue.CONNECTOR,
         action="Wait for the first load to finish. Nothing is known to be broken.",
-        next_check="Check in the vendor's dashboard that the load is making progress.",
+        next_check="Check that the load is making progress.",
         for_stakeholders="the data is still being loaded in full",
         risk=Risk.LOW,
         risk_note=CHANGES_NOTHING,
@@ -143,7 +143,7 @@ JOB_CAUSES = {
         title="A {run} is waiting in the queue",
         issue=Issue.CONNECTOR,
         action="Wait for it to begin. If it does not, look for busy or missing workers.",
-        next_check="Check in the vendor's dashboard whether other jobs are starting.",
+        next_check="Check whether the tool's other jobs are starting.",
         for_stakeholders="the update of the data is waiting to start",
         risk=Risk.LOW,
         risk_note=CHANGES_NOTHING,
@@ -159,7 +159,7 @@ JOB_CAUSES = {
         title="A late {run} is under way",
         issue=Issue.CONNECTOR,
         action="Wait for this {run} to finish. Do not force a new one.",
-        next_check="Check in the vendor's dashboard when this {run} began and whether it is progressing.",
+        next_check="Check when this {run} began, and whether it is making progress.",
         for_stakeholders="the update of the data is catching up",
         risk=Risk.LOW,
         risk_note=CHANGES_NOTHING,
@@ -175,7 +175,7 @@ JOB_CAUSES = {
         title="A {run} is running far too long",
         issue=Issue.CONNECTOR,
         action="Look for locks and for stuck workers. Do not force a new {run}.",
-        next_check="Check in the vendor's dashboard when this {run} began and whether it is progressing.",
+        next_check="Check when this {run} began, and whether it is making progress.",
         for_stakeholders="the update of the data is running late",
         risk=Risk.MEDIUM,
         risk_note="Ending a session on the source can undo its work.",
@@ -194,7 +194,7 @@ JOB_CAUSES = {
         next_check="Look for the missing run in the scheduler's log.",
         for_stakeholders="the tool that updates the data has stopped",
         risk=Risk.LOW,
-        risk_note=CHANGES_NOTHING,
+        risk_note=STARTS_A_RUN,
         done_when="Each {run} starts on schedule again.",
         helped_by=Action.SYNC,
         blocks_sync=False,
@@ -213,6 +213,7 @@ JOB_REMEDIES = {
         action="Wait for its first {run}. Nothing is known to be broken.",
         next_check="Investigate again once that {run} has ended.",
         for_stakeholders="the data has not had its first update yet",
+        risk_note=CHANGES_NOTHING,
         done_when="Its first {run} succeeds.",
     ),
     "mend_code": replace(
@@ -221,6 +222,7 @@ JOB_REMEDIES = {
         action="Fix or restore the code, and deploy it. Triggering a run will not help.",
         next_check="Read the error in the orchestrator, and look at the last deployment.",
         for_stakeholders="a fault in the code that updates the data has stopped it",
+        risk_note="A deployment changes what every later {run} does.",
         done_when="The code loads, and defines the {job}.",
     ),
 }

@@ -2,7 +2,7 @@
 
 from rescue_app.core.actions import Action
 from rescue_app.core.causes.citations import RETARGETED
-from rescue_app.core.causes.kinds import CHANGES_NOTHING, FRESH_AGAIN, CauseKind, Issue
+from rescue_app.core.causes.kinds import CHANGES_NOTHING, FRESH_AGAIN, STARTS_A_RUN, CauseKind, Issue
 from rescue_app.core.spec import Risk
 
 _BACKFILL = "A backfill puts load on the source and may be billed. Pipeline Rescue never runs one."
@@ -16,7 +16,7 @@ LOAD_CAUSES = {
         for_stakeholders="some of the data is missing",
         risk=Risk.HIGH,
         risk_note="A restore overwrites what is in the table.",
-        done_when=FRESH_AGAIN,
+        done_when="The table has its rows again.",
         helped_by=None,
         blocks_sync=False,
         differences=("columns.", *RETARGETED),
@@ -25,13 +25,13 @@ LOAD_CAUSES = {
         spoils_load_gaps=False,
     ),
     "schedule_too_slow": CauseKind(
-        title="Syncs run less often than the table's limit",
+        title="The {job} runs less often than the table's limit",
         issue=Issue.UPSTREAM,
-        action="Sync more often, or raise the table's limit.",
-        next_check="Compare the connection's schedule with the table's max_age.",
+        action="Run the {job} more often, or raise the table's limit.",
+        next_check="Compare the {job}'s schedule with the table's max_age.",
         for_stakeholders="the data is copied less often than we promise",
         risk=Risk.LOW,
-        risk_note="More syncs cost more warehouse time.",
+        risk_note="More {run}s cost more warehouse time.",
         done_when=FRESH_AGAIN,
         helped_by=Action.SYNC,
         blocks_sync=False,
@@ -43,12 +43,12 @@ LOAD_CAUSES = {
     "upstream_stopped": CauseKind(
         title="The source stopped producing rows",
         issue=Issue.UPSTREAM,
-        action="Contact the owner of the source system. Another sync would bring nothing new.",
+        action="Contact the owner of the source system. Another {run} would bring nothing new.",
         next_check="Look at the newest row in the source table, and ask its owner whether more were due.",
         for_stakeholders="the system that produces the data has sent nothing new",
         risk=Risk.LOW,
         risk_note=CHANGES_NOTHING,
-        done_when="The source has new rows, and the next sync brings them.",
+        done_when="The source has new rows, and the next {run} brings them.",
         helped_by=None,
         blocks_sync=False,
         differences=("load_gap.",),
@@ -75,8 +75,8 @@ LOAD_CAUSES = {
     "table_deselected": CauseKind(
         title="The table is not selected for sync",
         issue=Issue.NOT_LANDING,
-        action="Enable the table in the connector's schema, then backfill it.",
-        next_check="Open the connection's schema tab and see whether the table is ticked.",
+        action="Include the table in the {job} again, then backfill it.",
+        next_check="Look at the {job}'s settings or code, and see whether it still includes the table.",
         for_stakeholders="new records are not reaching the reports",
         risk=Risk.HIGH,
         risk_note=_BACKFILL,
@@ -91,7 +91,7 @@ LOAD_CAUSES = {
     "not_landing": CauseKind(
         title="New rows are not reaching the warehouse",
         issue=Issue.NOT_LANDING,
-        action="Fix the connection's cursor or table mapping, then backfill the gap.",
+        action="Fix the loader's cursor or table mapping, then backfill the gap.",
         next_check="Find a recent source row and look for it in the warehouse, under other table names too.",
         for_stakeholders="new records are not reaching the reports",
         risk=Risk.HIGH,
@@ -107,11 +107,11 @@ LOAD_CAUSES = {
     "partial_load": CauseKind(
         title="The last load was far smaller than usual",
         issue=Issue.NOT_LANDING,
-        action="Run one plain sync, then reconcile row counts with the source.",
+        action="Compare the last load's row count with the source's. If rows are missing, load them again.",
         next_check="Compare the last load's row count with the source's for the same period.",
         for_stakeholders="only part of the latest data arrived",
         risk=Risk.LOW,
-        risk_note=CHANGES_NOTHING,
+        risk_note=STARTS_A_RUN,
         done_when="Row counts match the source's for the same period.",
         helped_by=Action.SYNC,
         blocks_sync=False,

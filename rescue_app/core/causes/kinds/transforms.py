@@ -1,6 +1,6 @@
 """Causes in the building of a model."""
 
-from rescue_app.core.causes.kinds import FRESH_AGAIN, CauseKind, Issue
+from rescue_app.core.causes.kinds import CauseKind, Issue
 from rescue_app.core.spec import Risk
 
 _REPLACES = "A rebuild replaces what dashboards read."
@@ -49,7 +49,7 @@ TRANSFORM_CAUSES = {
         for_stakeholders="the tables behind the reports were not rebuilt",
         risk=Risk.MEDIUM,
         risk_note=_REPLACES,
-        done_when=FRESH_AGAIN,
+        done_when="The model holds its inputs' newest loads.",
         helped_by=None,
         blocks_sync=False,
         differences=("load_gap.", "rules."),

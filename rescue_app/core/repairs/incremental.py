@@ -1,0 +1,65 @@
+"""An incremental model keeps its old rows, so most of its builds do not remove bad ones."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from rescue_app.core.checks.builds import in_rows, stored_inputs
+from rescue_app.core.checks.dbt import TESTS
+from rescue_app.core.facts.bad_rows import Flaw, Spell
+from rescue_app.core.facts.dbt import Build
+from rescue_app.core.facts.tables import Size
+from rescue_app.core.nodes import Table
+from rescue_app.core.situation import Situation
+
+
+def is_incremental(table: Table) -> bool:
+    return table.dbt is not None and table.dbt.materialized == "incremental"
+
+
+def replaces_all(situation: Situation, model: Table, build: Build) -> bool:
+    """Whether the build was a full refresh, or wrote as many rows as the model now has."""
+    size = _size(situation, model)
+    in_full = build.in_full and not (model.dbt and model.dbt.never_refreshed)
+    return in_full or bool(size and build.rows and build.rows >= size.rows)
+
+
+def plain_run_is_enough(situation: Situation, model: Table, spell: Spell) -> bool:
+    """Whether the model's ordinary run takes in the repair.
+
+    It does if the repair only adds rows in a new load, and the model picks its new rows by their load time.
+    """
+    origin, record = spell.origin, situation.record_of(model)
+    if origin.passes_with_time:
+        return True
+    if origin.flaw is not Flaw.LACKING or (spell.repaired_by and not spell.reloaded):
+        return False
+    inputs = stored_inputs(situation, model)
+    load = in_rows(situation, inputs[0]) if len(inputs) == 1 else None
+    cursor = ((record and record.cursor) or (model.dbt and model.dbt.cursor) or "").lower()
+    return load is not None and load.column == cursor
+
+
+def mended_at(situation: Situation, model: Table, above: Spell, own: Sequence[Spell]) -> datetime | None:
+    """Return when the model's own rows showed that it is right again, as after a merge or a fix by hand."""
+    check = above.origin.rule.partition(" ")[0]
+    same = [each for each in own if each.origin.rule.partition(" ")[0] == check and not _is_test(each)]
+    if same and all(each.ended_by for each in same):
+        ends = (each.ended_by for each in same if each.ended_by and each.looked_at >= above.origin.found_at)
+        if ended := max(ends, default=None):
+            return ended
+    if above.origin.flaw is Flaw.OTHER or any(each.ended_by is None for each in own):
+        return None
+    # A model with a row for each of its input's has neither lost nor gained any.
+    inputs, size = stored_inputs(situation, model), _size(situation, model)
+    is_level = len(inputs) == 1 and size is not None and size == _size(situation, inputs[0])
+    return situation.now if is_level else None
+
+
+def _is_test(spell: Spell) -> bool:
+    """Two dbt tests share a check, but need not look for the same thing."""
+    return spell.origin.rule.startswith(TESTS)
+
+
+def _size(situation: Situation, table: Table) -> Size | None:
+    facts = situation.table_facts(table)
+    return facts.size if facts and facts.size and not facts.size.at_least else None

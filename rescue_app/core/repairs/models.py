@@ -1,0 +1,191 @@
+"""Decides whether a stored model has taken an input's bad rows, and whether it is rid of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from rescue_app.core.checks.builds import in_rows, last_load, last_write, stored_inputs
+from rescue_app.core.facts.bad_rows import Fingerprint, Flaw, RowHistory, Spell
+from rescue_app.core.facts.dbt import Build
+from rescue_app.core.nodes import Table
+from rescue_app.core.repairs.fingerprints import carried_over, fingerprint_of
+from rescue_app.core.repairs.incremental import is_incremental, mended_at, plain_run_is_enough, replaces_all
+from rescue_app.core.repairs.timing import dated_builds
+from rescue_app.core.situation import Situation
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """One model that was read live, with what earlier investigations saw of it."""
+
+    situation: Situation
+    table: Table
+    history: RowHistory
+    own: Sequence[Spell]  # of the faults that its own checks found
+
+    @cached_property
+    def builds(self) -> list[Build] | None:
+        return dated_builds(self.situation, self.table)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        found = fingerprint_of(self.situation, self.table)
+        assert found is not None
+        return found
+
+    @cached_property
+    def changed_at(self) -> datetime:
+        """When the model was first seen as it is now."""
+        is_same = not self.fingerprint.differs_from(self.history.fingerprint)
+        return (is_same and self.history.changed_at) or self.situation.now
+
+    def follow(self, above: Spell, *, repair_showed: bool) -> Spell | None:
+        """Return the model's spell for the fault that an input has or had, or None if it was spared.
+
+        `repair_showed` says that another model built from those rows has changed since they were repaired.
+        """
+        spell = next((each for each in self.history.spells if each.origin == above.origin), None)
+        if spell and spell.ended_by:
+            return replace(spell, presumed=spell.presumed and not self._has_moved_on(spell, above))
+        if (spell := spell or self._taken(above)) is None:
+            return self._near_miss(above, repair_showed)
+        if above.ended_by and (ended := self._rid(spell, above, above.ended_by, repair_showed)):
+            return ended
+        # A read from before the repair cannot show, later on, that the model was written after it.
+        earlier = spell.fingerprint if self.builds is None or spell.inputs_good_by == above.ended_by else None
+        may_be_rebuilt = bool(self._cleaning(above) or (above.ended_by and self._hides_writes(spell)))
+        return replace(
+            spell,
+            until=self.situation.now,
+            looked_at=self.situation.now,
+            fingerprint=carried_over(self.fingerprint, earlier),
+            reloaded=above.reloaded,
+            repaired_by=above.repaired_by,
+            inputs_good_by=above.ended_by,
+            in_doubt=spell.in_doubt or above.in_doubt or may_be_rebuilt,
+        )
+
+    def _hides_writes(self, spell: Spell) -> bool:
+        """Whether the model could have been rebuilt without our seeing it."""
+        facts = self.situation.table_facts(self.table)
+        is_shown = facts and (facts.writes or facts.built_at)
+        return self.builds is None and not is_shown and not (spell.fingerprint and spell.fingerprint.contents)
+
+    def _spell(self, above: Spell, since: datetime | None, *, in_doubt: bool = False) -> Spell:
+        now = self.situation.now
+        return Spell(above.origin, since, now, now, repaired_by=above.repaired_by, in_doubt=in_doubt)
+
+    def _taken(self, above: Spell) -> Spell | None:
+        """Start a spell if the model was built while the input was bad."""
+        if above.since and above.ended_by and above.until <= above.since:
+            return None
+        if self.builds is None:
+            return self._taken_undated(above)
+        during = (b for b in self.builds if above.ended_by is None or b.started_at < above.until)
+        bad = [b for b in during if b.changed and (above.since is None or b.ended_at > above.since)]
+        if bad:
+            return self._spell(above, bad[0].started_at)
+        # A column of build times shows only the last build. One before it may have fed other models.
+        record = self.situation.record_of(self.table)
+        is_unseen = not (record and record.builds) and not self._was_watched(above)
+        return self._spell(above, above.since) if is_unseen and self._cleaning(above) else None
+
+    def _taken_undated(self, above: Spell) -> Spell | None:
+        written = last_write(self.situation, self.table)
+        if above.since and (self.changed_at <= above.since or self._lacks_every_load_from(above.since)):
+            return None
+        if above.ended_by is None or self.changed_at <= above.looked_at:
+            return self._spell(above, above.since)
+        if self._was_watched(above) or (written and written.span.earliest >= above.ended_by):
+            return None
+        return self._spell(above, above.since, in_doubt=True)
+
+    def _lacks_every_load_from(self, since: datetime) -> bool:
+        """Whether the load times that the model carries stop short of the bad load."""
+        rows = in_rows(self.situation, self.table)
+        loads = (in_rows(self.situation, each) for each in stored_inputs(self.situation, self.table))
+        return bool(rows and rows.span.earliest < since) and any(
+            rows
+            and load
+            and load.origin == rows.origin
+            and load.span.latest >= since
+            and not rows.holds(load)
+            for load in loads
+        )
+
+    def _was_watched(self, above: Spell) -> bool:
+        return self.history.watched_at is not None and self.history.watched_at >= above.origin.found_at
+
+    def _cleaning(self, above: Spell) -> list[Build]:
+        """Return the builds since the input was last known to be bad that would have removed its rows."""
+        later = [each for each in self.builds or () if above.ended_by and each.started_at >= above.until]
+        if not is_incremental(self.table):
+            # A snapshot that writes nothing already agrees with its input.
+            is_snapshot = self.table.dbt and self.table.dbt.resource_type == "snapshot"
+            return [each for each in later if each.changed or is_snapshot]
+        is_enough = plain_run_is_enough(self.situation, self.table, above)
+        return [b for b in later if replaces_all(self.situation, self.table, b) or (is_enough and b.changed)]
+
+    def _rid(self, spell: Spell, above: Spell, good_by: datetime, repair_showed: bool) -> Spell | None:
+        """Return the ended spell if the model no longer holds the bad rows."""
+        builds, now = self._cleaning(above), self.situation.now
+        sure = next((each for each in builds if each.started_at >= good_by), None)
+        ended = replace(spell, fingerprint=self.fingerprint, repaired_by=above.repaired_by, in_doubt=False)
+        if sure:
+            return replace(
+                ended, until=(sure if spell.in_doubt else builds[0]).ended_at, ended_by=sure.ended_at
+            )
+        if (
+            builds
+            and not spell.in_doubt
+            and (repair_showed or not self._changed_nothing(spell, above, builds))
+        ):
+            return replace(ended, until=builds[0].ended_at, ended_by=builds[-1].ended_at, presumed=True)
+        is_written = self.fingerprint.differs_from(spell.fingerprint)
+        was_waiting = spell.inputs_good_by is not None
+        if is_incremental(self.table):
+            if at := mended_at(self.situation, self.table, above, self.own):
+                return replace(ended, until=at, ended_by=at)
+        elif is_written and (was_waiting or self.builds is None):
+            return replace(
+                ended, ended_by=now, presumed=not was_waiting and not self._has_moved_on(ended, above)
+            )
+        return None
+
+    def _changed_nothing(self, spell: Spell, above: Spell, builds: Sequence[Build]) -> bool:
+        """Whether builds left the model as it was with the bad rows, although rows were added or removed."""
+        is_direct = above.inputs_good_by is None and above.origin.flaw is not Flaw.OTHER
+        is_same = self.fingerprint.same_rows_as(spell.fingerprint)
+        return bool(is_direct and is_same and spell.looked_at <= builds[-1].started_at)
+
+    def _near_miss(self, above: Spell, repair_showed: bool) -> Spell | None:
+        """Deal with a model that was good, and whose last build may have come just before the repair."""
+        if above.ended_by is None or above.inputs_good_by is not None:
+            return None
+        now, last = self.situation.now, self.builds[-1] if self.builds else None
+        if last and not (last.changed and above.until <= last.started_at < above.ended_by):
+            return None
+        if last is None and not (above.looked_at < self.changed_at and self._was_watched(above)):
+            return None
+        if last and not repair_showed and self._changed_for_no_other_reason(above):
+            spell = self._spell(above, last.started_at, in_doubt=True)
+            return replace(spell, fingerprint=self.fingerprint, inputs_good_by=above.ended_by)
+        spell = replace(self._spell(above, now), fingerprint=self.fingerprint, ended_by=now)
+        return replace(spell, presumed=not self._has_moved_on(spell, above))
+
+    def _changed_for_no_other_reason(self, above: Spell) -> bool:
+        """Whether the model's rows have changed although its earlier build already held every load."""
+        earlier = [each for each in self.builds or () if above.since and each.ended_at <= above.since]
+        if not earlier or self.fingerprint.same_rows_as(self.history.fingerprint) is not False:
+            return False
+        build = last_write(self.situation, self.table)
+        loads = [last_load(self.situation, each, build) for each in stored_inputs(self.situation, self.table)]
+        is_complete = all(load and load.span.latest <= earlier[-1].started_at for load in loads)
+        return is_complete and self._was_watched(above)
+
+    def _has_moved_on(self, spell: Spell, above: Spell) -> bool:
+        """Whether the model has surely been written since the repair."""
+        written = last_write(self.situation, self.table)
+        is_later = bool(written and above.ended_by and written.span.earliest >= above.ended_by)
+        return is_later or self.fingerprint.differs_from(spell.fingerprint)

@@ -1,0 +1,32 @@
+"""Lists a stored model's builds, where their times are exact enough to set against a repair."""
+
+from datetime import timedelta
+
+from rescue_app.core.checks.builds import in_rows, last_load, last_write, may_be_carried, stored_inputs
+from rescue_app.core.facts.dbt import Build
+from rescue_app.core.nodes import Table
+from rescue_app.core.situation import Situation
+
+
+def is_stored_model(situation: Situation, table: Table) -> bool:
+    """Whether the table keeps rows that were built from others. A view does not."""
+    facts = situation.table_facts(table)
+    is_view = facts.is_view if facts else table.dbt and table.dbt.is_view
+    return bool(table.after) and not is_view
+
+
+def dated_builds(situation: Situation, table: Table) -> list[Build] | None:
+    """Return the builds on record, oldest first, or else the one that a column of build times shows."""
+    record = situation.record_of(table)
+    if not is_stored_model(situation, table):
+        return None
+    if record and record.builds:
+        return list(reversed(record.builds))
+    build = last_write(situation, table)
+    if build is None or build.column is None or build.span.latest - build.span.earliest > timedelta(0):
+        return None
+    inputs = stored_inputs(situation, table)
+    loads = [load for each in inputs if (load := last_load(situation, each, build))]
+    is_copy = any(rows.value == build.value for each in inputs if (rows := in_rows(situation, each)))
+    at = build.span.earliest
+    return None if is_copy or may_be_carried(build, loads) else [Build(at, at)]

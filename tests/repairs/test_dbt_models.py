@@ -1,0 +1,144 @@
+"""dbt's models after a repair, with its results written as it would write them."""
+
+from datetime import datetime, timedelta
+
+import pytest
+
+from tests.support.databases import ago
+from tests.support.dbt_artifacts import EVERYTHING, OF_SOURCE, Artifacts
+from tests.support.project import Result
+
+TABLES = {"orders": "success", "revenue": "success"}
+MODELS = TABLES | {"order_log": "success"}
+
+
+class Shop(Artifacts):
+    """Each step takes a minute. The source has a dbt test."""
+
+    def start(self, **shape):
+        self.project.frozen = ago()
+        self.watch(tests_source=True, **shape)
+        for name in "raw_orders", "order_log":  # so that no build writes as many rows as the model has
+            self.project.database.run(*[f"INSERT INTO {name} SELECT * FROM {name}"] * 3)
+        self.run(EVERYTHING | {OF_SOURCE: "pass"})
+        assert self.look().verdict == "Healthy"
+        return self
+
+    def tick(self):
+        self.project.frozen += timedelta(minutes=1)
+        return self.project.frozen
+
+    def run(self, outcomes, **arguments):
+        self.upload(outcomes, self.tick(), **arguments)
+        return self.project.frozen
+
+    def look(self):
+        self.tick()
+        return self.project.investigate("shop")
+
+    def awaiting(self):
+        found = self.look()
+        causes = [each for each in found["causes"] if not each["advisory"]]
+        assert {each["id"] for each in causes} <= {"awaiting_rebuild"}
+        assert (found.verdict == "Healthy") == (not causes)
+        return {node.rpartition(".")[2] for each in causes for node in each["nodes"]}
+
+    def build_from_bad_rows(self):
+        """`dbt run` does not wait for tests, so `dbt test` finds the rows only afterwards."""
+        self.run(MODELS, which="run")
+        self.run({OF_SOURCE: "fail"}, which="test")
+        return self.look()
+
+
+@pytest.fixture
+def shop(project):
+    return Shop(project).start()
+
+
+def last_step(result: Result):
+    return result["recoveryPlan"]["steps"][-1]
+
+
+def test_an_incremental_model_needs_a_full_refresh(shop):
+    step = last_step(shop.build_from_bad_rows())
+    assert "`dbt build --select source:raw.raw_orders+ --full-refresh`" in step["text"]
+    assert step["risk"] == "high"
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == {"mart_orders", "order_log"}
+    shop.run(MODELS)
+    assert shop.awaiting() == {"order_log"}
+    assert "`dbt build --select order_log+ --full-refresh`" in last_step(shop.look())["text"]
+    shop.run({"order_log": "success"}, full_refresh=True)
+    for _ in range(10):
+        shop.run(MODELS)
+    assert shop.awaiting() == set()
+
+
+def test_dbt_ignores_the_flag_for_a_model_that_forbids_it(project):
+    shop = Shop(project).start(full_refresh=False)
+    assert "correct those rows by hand" in last_step(shop.build_from_bad_rows())["text"]
+    shop.run({OF_SOURCE: "pass"} | MODELS, full_refresh=True)
+    assert shop.awaiting() == {"order_log"}
+
+
+def test_an_incremental_run_that_wrote_nothing_took_no_bad_rows(shop):
+    shop.run(TABLES, which="run")
+    shop.run({"order_log": "success"}, which="run", rows=0)
+    shop.run({OF_SOURCE: "fail"}, which="test")
+    assert last_step(shop.look())["text"].endswith("`dbt build --select source:raw.raw_orders+`.")
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == {"mart_orders"}
+    shop.run({"orders": "success"})
+    assert shop.awaiting() == {"revenue"}
+
+
+def test_one_build_that_passes_the_test_and_rebuilds_leaves_no_doubt(shop):
+    shop.build_from_bad_rows()
+    shop.run({OF_SOURCE: "pass"} | MODELS, full_refresh=True)
+    assert shop.awaiting() == set()
+    assert "rebuild" not in [each["what"] for each in shop.look()["coverage"]["gaps"]]
+
+
+def test_models_that_dbt_skipped_never_took_the_bad_rows(shop):
+    shop.run({OF_SOURCE: "pass"} | MODELS)
+    shop.run({OF_SOURCE: "fail"} | dict.fromkeys(MODELS, "skipped"))
+    assert shop.look().causes == [("test_failed", "confirmed")]
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == set()
+
+
+def test_a_test_that_could_not_run_found_no_bad_rows(shop):
+    shop.run(MODELS, which="run")
+    shop.run({OF_SOURCE: "error"}, which="test")
+    assert shop.look().verdict == "Needs review"
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == set()
+
+
+def test_a_model_that_is_fixed_alone_leaves_those_below_it_wrong(shop):
+    shop.run(TABLES, which="run")
+    shop.run({"unique_orders_id": "fail"}, which="test")
+    assert shop.look().verdict == "Needs review"
+    shop.run({"orders": "success", "unique_orders_id": "pass"})
+    assert shop.awaiting() == {"revenue"}
+
+
+def onset_of_source(result):
+    return next(each["onset"] for each in result["path"] if each["firstBroken"])
+
+
+def test_the_last_good_data_is_when_the_test_passed_and_not_the_last_healthy_look(shop):
+    passed = shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.look().verdict == "Healthy"  # the bad rows may already be there
+    shop.run({OF_SOURCE: "fail"}, which="test")
+    for _ in range(2):
+        onset = onset_of_source(shop.look())
+        assert (onset["basis"], onset["exact"]) == ("last_tested", False)
+        assert passed - timedelta(seconds=1) < datetime.fromisoformat(onset["lastGoodAt"]) <= passed
+
+
+def test_the_last_good_data_is_not_known_if_the_test_has_never_passed(project):
+    shop = Artifacts(project).watch(tests_source=True)
+    assert shop.trouble() == []
+    shop.upload({OF_SOURCE: "fail"}, which="test")
+    assert onset_of_source(project.investigate("shop"))["lastGoodAt"] is None

@@ -1,0 +1,248 @@
+"""A repair is not finished until the models that were built from the bad rows are rebuilt. These use `after`."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from rescue_app.services.replay.export import replay
+from tests.contents.test_accepting import SIGNED, accept, undo
+from tests.support.databases import literal
+from tests.support.orders import SPOILERS, Orders
+from tests.support.project import Result
+from tests.support.recovery import step
+
+MINUTES = timedelta(minutes=3)
+AWAITS = [("awaiting_rebuild", "table:revenue")]
+# Each model's time: a column of build times, or the newest load time that it took from its input.
+STAMPS = {"built_at": "{now}", "_fivetran_synced": "max(_fivetran_synced)"}
+
+
+class Marts:
+    """orders feeds the view stage, which feeds revenue. That feeds summary, in another pipeline."""
+
+    def __init__(self, project, stamp="built_at"):
+        self.project, self.stamp, self.orders = project, stamp, Orders(project)
+        self.run = self.orders.database.run
+        dated = {"loaded_at": stamp, "timezone": "UTC"}
+        project.pipeline["tables"] += [
+            {"name": "stage", "after": "orders", "content": False},
+            {"name": "revenue", "after": "stage"} | dated,
+        ]
+        summary = {"name": "summary", "after": "revenue"} | dated
+        project.settings["pipelines"]["marts"] = {"warehouse": "analytics", "tables": [summary]}
+        project.settings["dashboards"] = {"Sales": {"reads": ["summary"]}}
+        self.run("CREATE VIEW stage AS SELECT * FROM orders")
+
+    def start(self):
+        self.build()
+        assert self.trouble() == []
+        return self
+
+    def tick(self):
+        self.project.frozen += MINUTES
+
+    def build(self, *names):
+        selects = {
+            "revenue": "SELECT CAST(sum(total) AS REAL) AS total, CAST(count(customer_id) AS INT) AS known, {} FROM stage",
+            "summary": "SELECT CAST(sum(total) + sum(known) AS REAL) AS score, {} FROM revenue",
+        }
+        for name in names or selects:
+            self.tick()
+            time = STAMPS[self.stamp].format(now=literal(self.project.frozen.replace(tzinfo=None)))
+            select = selects[name].format(f"{time} AS {self.stamp}")
+            self.run(f"DROP TABLE IF EXISTS {name}", f"CREATE TABLE {name} AS {select}")
+
+    def load(self, spoil):
+        self.good = self.orders.next_rows()
+        self.orders.insert(spoil(self.good))
+
+    def repair(self):
+        self.tick()
+        self.run(f"DELETE FROM orders WHERE {self.orders.in_last_load}")
+        self.orders.insert(self.good)
+
+    def look(self, target="dashboard:Sales"):
+        self.tick()
+        reply = self.project.client.post("/api/investigate", json={"target": target})
+        assert not reply.json["trace"]["attributes"]["false_green.detected"]
+        return Result(reply.json)
+
+    def trouble(self, target="dashboard:Sales"):
+        found = self.look(target)
+        causes = [(each["id"], each["node"]) for each in found["causes"] if not each["advisory"]]
+        assert (found.verdict == "Healthy") == (not causes)
+        return causes
+
+    def spoil(self, cause="duplicates"):
+        self.load(SPOILERS[cause])
+        self.build()
+        assert self.trouble() == [(cause, "table:orders")]
+
+    def gaps(self):
+        return [each["node"] for each in self.look()["coverage"]["gaps"] if each["what"] == "rebuild"]
+
+
+@pytest.fixture(params=STAMPS)
+def marts(project, request):
+    return Marts(project, request.param).start()
+
+
+@pytest.mark.parametrize("cause", SPOILERS)
+def test_each_model_is_wrong_until_it_is_rebuilt_after_its_input(marts, cause):
+    marts.spoil(cause)
+    marts.repair()
+    assert marts.trouble() == AWAITS
+    marts.build("summary")
+    marts.project.restart()
+    assert marts.trouble() == AWAITS
+    marts.build("revenue")
+    assert marts.trouble() == [("awaiting_rebuild", "table:summary")]
+    marts.build("summary")
+    assert marts.trouble() == []
+    assert marts.gaps() == []
+
+
+def test_a_model_that_never_took_the_bad_rows_stays_healthy(marts):
+    marts.load(SPOILERS["duplicates"])
+    assert marts.trouble() == [("duplicates", "table:orders")]
+    marts.repair()
+    assert marts.trouble() == []
+
+
+def test_a_model_built_before_old_rows_were_loaded_again_stays_healthy(marts):
+    marts.run(f"INSERT INTO orders SELECT * FROM orders WHERE {marts.orders.in_last_load}")
+    assert marts.trouble() == [("duplicates", "table:orders")]
+    marts.run("DELETE FROM orders WHERE rowid NOT IN (SELECT min(rowid) FROM orders GROUP BY id)")
+    assert marts.trouble() == []
+
+
+def test_a_repair_and_a_rebuild_between_two_looks_pass_with_a_gap_until_the_next_build(marts):
+    marts.spoil()
+    marts.repair()
+    marts.build()
+    assert marts.trouble() == []
+    assert "table:revenue" in marts.gaps()
+    marts.load(list)
+    marts.build()
+    assert marts.gaps() == []
+
+
+def test_a_rebuild_that_changed_nothing_may_have_come_before_the_repair(marts):
+    marts.spoil()
+    marts.build()
+    marts.repair()
+    assert marts.trouble() == marts.trouble() == AWAITS
+    marts.build()
+    assert marts.trouble() == []
+
+
+def test_the_order_of_two_rebuilds_between_looks_counts(project):
+    marts = Marts(project).start()
+    marts.spoil()
+    marts.repair()
+    assert marts.trouble() == AWAITS
+    marts.build("summary", "revenue")
+    assert marts.trouble() == [("awaiting_rebuild", "table:summary")]
+
+
+def test_a_backfill_after_the_build_is_not_in_the_model(project):
+    marts = Marts(project).start()
+    marts.load(SPOILERS["segment_missing"])
+    assert marts.trouble() == [("segment_missing", "table:orders")]
+    marts.build()
+    marts.tick()
+    late = {"_fivetran_synced": project.frozen.replace(tzinfo=None) + timedelta(hours=2)}
+    marts.orders.insert([row | late for row in marts.good if row["store"] == "Old Mill"])
+    marts.orders.wait(timedelta(hours=3))
+    assert marts.trouble() == AWAITS
+
+
+def test_models_that_were_not_investigated_during_the_fault_are_found(marts):
+    marts.load(SPOILERS["duplicates"])
+    marts.build()
+    assert marts.trouble("table:orders") == [("duplicates", "table:orders")]
+    marts.repair()
+    assert marts.trouble("table:orders") == []
+    assert marts.trouble() == AWAITS
+
+
+def test_investigating_only_the_repaired_table_does_not_clear_the_dashboard(marts):
+    marts.spoil()
+    marts.repair()
+    assert marts.trouble("table:orders") == []
+    [sales] = [
+        d for d in marts.project.client.get("/api/dashboards").json["dashboards"] if d["name"] == "Sales"
+    ]
+    assert (sales["status"], sales["lapse"]) == ("Needs review", "input_repaired")
+    assert "has been corrected" in marts.project.client.get("/dashboards/Sales").text
+
+
+def test_an_emptied_table_that_is_restored(marts):
+    marts.run("CREATE TABLE saved AS SELECT * FROM orders", "DELETE FROM orders")
+    marts.build()
+    assert marts.trouble()[0] == ("table_emptied", "table:orders")
+    marts.run("INSERT INTO orders SELECT * FROM saved")
+    assert marts.trouble()[0] == AWAITS[0]
+    marts.build()
+    assert marts.trouble() == []
+
+
+@pytest.mark.parametrize(("loosened", "after"), [(False, AWAITS), (True, [])], ids=["repaired", "loosened"])
+def test_a_custom_check_that_passes_again(project, loosened, after):
+    rule = {"id": "refunds", "sql": "SELECT count(*) FROM orders WHERE total < 0", "op": "==", "threshold": 0}
+    project.table["checks"] = [rule]
+    marts = Marts(project).start()
+    marts.load(lambda rows: [rows[0] | {"total": -9}, *rows[1:]])
+    marts.build()
+    assert marts.trouble() == [("data_quality", "table:orders")]
+    if loosened:
+        rule["threshold"] = 1
+        project.restart()
+    else:
+        marts.repair()
+    assert marts.trouble() == after
+
+
+def test_an_accepted_change_needs_no_rebuild_until_it_is_undone_and_repaired(marts):
+    marts.spoil("null_spike")
+    assert Result(accept(marts.project, marts.look()).json).verdict == "Healthy"
+    assert marts.trouble() == []
+    undo(marts.project)
+    marts.repair()
+    assert marts.trouble() == AWAITS
+
+
+def test_a_person_can_accept_a_model_as_it_is_and_undo_that(marts):
+    marts.spoil()
+    marts.repair()
+    seen = marts.look()
+    assert Result(accept(marts.project, seen, "table:revenue").json).verdict == "Healthy"
+    assert accept(marts.project, seen, "table:revenue").status_code == 409
+    marts.tick()
+    undo(marts.project)
+    assert marts.trouble() == AWAITS
+
+
+def test_the_plan_ends_with_the_rebuild_and_verification_waits_for_it(project, tmp_path):
+    marts = Marts(project).start()
+    marts.spoil()
+    for target in "dashboard:Sales", "table:orders":
+        last = marts.look(target)["recoveryPlan"]["steps"][-1]["text"]
+        assert last.endswith("revenue and summary, in that order.")
+    seen = marts.look()
+    marts.repair()
+    fix = project.client.post(f"/api/investigations/{seen['id']}/fixes", json=SIGNED)
+    waiting = step(project, fix)
+    assert waiting["state"] == "verifying"
+    assert "revenue and summary still hold" in waiting["note"]
+
+    export = project.client.get(f"/api/investigations/{marts.look()['id']}/export")
+    (tmp_path / "export.json").write_text(export.text)
+    assert (
+        json.loads(replay(tmp_path / "export.json").answer.model_dump_json())["causes"]
+        == export.json["result"]["causes"]
+    )
+
+    marts.build()
+    assert step(project, fix)["state"] == "recovered"
