@@ -87,11 +87,7 @@ class Settings:
 
     @property
     def secrets(self) -> list[str]:
-        urls = [self.store, *(warehouse.url for warehouse in self.warehouses.values())]
-        of_services = [secret for connector in self.connectors.values() for secret in connector.secrets]
-        of_services += self.model.secrets if self.model else []
-        of_services += operations.secrets_of(self.watch, self.channels.values(), self.auth)
-        return of_services + [secret for url in urls for secret in databases.secrets_of(url)]
+        return list(self.builder.secrets)
 
 
 def load_settings(
@@ -133,8 +129,12 @@ def load_settings(
     kinds = {name: connector.kind for name, connector in connectors.items()}
     backends = {name: url.get_backend_name() for name, url in urls.items()}
     projects = read_projects(document, file, store, known)
-    builder = GraphBuilder(document, file, kinds, backends)
     pipelines, channels = file.pipelines, operations.channels_of(file.notify)
+    secrets = [secret for connector in connectors.values() for secret in connector.secrets]
+    secrets += file.model.secrets if file.model else []
+    secrets += operations.secrets_of(file.watch, [url for _, url in channels], file.auth)
+    secrets += [secret for url in (store, *urls.values()) for secret in databases.secrets_of(url)]
+    builder = GraphBuilder(document, file, kinds, backends, secrets)
     _check_operations(document, file, recheck_channels)
     warehouses = {name: _warehouse(document, file, name, url) for name, url in urls.items()}
     default = file.default_pipeline

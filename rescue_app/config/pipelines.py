@@ -1,7 +1,7 @@
 """Builds the graph from the settings' pipelines and dashboards, and checks every reference."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from graphlib import CycleError
 
@@ -19,6 +19,8 @@ from rescue_app.core.graph import Graph
 from rescue_app.core.graph_limits import over_limit
 from rescue_app.core.nodes import Dashboard, Gap, Job, Pipeline, Table
 from rescue_app.core.spec import ComparisonRules
+from rescue_app.dbt.secrets import without_secrets
+from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.dialects import DIALECTS
 
 
@@ -28,12 +30,19 @@ class GraphBuilder:
     file: SettingsFile
     kinds: Mapping[str, str]  # of each connector
     backends: Mapping[str, str]  # of each warehouse
+    secrets: Sequence[str] = field(default=(), repr=False)
 
     def build(self, projects: Mapping[str, DbtProject]) -> Graph:
         """Raises ConfigError. It can be called again with other manifests."""
         document = replace(self.document, problems=list(self.document.problems))
         filler = DbtFiller(document, self.file, self.kinds, self.backends)
-        file = filler.filled({name: project.manifest for name, project in projects.items()})
+        redact = Redactor(self.secrets)
+        file = filler.filled(
+            {
+                name: each.manifest and without_secrets(each.manifest, redact)
+                for name, each in projects.items()
+            }
+        )
         for name, project in projects.items():
             if project.problem:
                 filler.gaps[name].insert(0, Gap(name, "dbt manifest", project.problem))

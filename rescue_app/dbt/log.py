@@ -26,7 +26,7 @@ _MESSAGES = {
     "result": r"(?P<batch>Batch )?\d+ of \d+ (?P<word>OK|PASS|WARN|FAIL|ERROR|PARTIALLY|SKIP) (?P<rest>.*)",
     "node_error": r"\w+ Error in (?:model|seed|snapshot|test|unit_test) |Unhandled error while ",
     "error": r"Encountered an error:",
-    "ended": r"Command `\S+ (?P<command>[\w-]+).*` (?P<how>succeeded|failed) at ",
+    "ended": r"Command `(?:python -m )?\S+ (?P<command>[\w-]+).*` (?P<how>succeeded|failed) at ",
 }
 _MESSAGE = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MESSAGES.items()))
 _WANTED = "|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in _MESSAGES.values())

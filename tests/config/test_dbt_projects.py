@@ -7,6 +7,7 @@ import pytest
 
 from rescue_app.config import ConfigError, load_rules
 from rescue_app.core.spec import Severity
+from rescue_app.dbt.manifest import ManifestError, parse_manifest
 from tests.support.manifests import FakeManifest
 
 FIVETRAN = {"connector": "fivetran", "connection": "calm_otter", "warehouse": "w"}
@@ -181,6 +182,37 @@ def test_one_projects_source_may_be_anothers_model(shop):
         }
     )
     assert "raw.orders" in names(graph.upstream("finance"))
+
+
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_model_of_another_project_in_a_mesh_is_a_source_and_no_view(shop, is_watched):
+    finance = FakeManifest("finance")
+    finance.model("revenue", "", "view", package_name="shop", original_file_path="")
+    finance.model("forecast", "select * from {{ ref('revenue') }}", schema="plans")
+    finance.write(shop.folder / "finance")
+    other = {"finance": {"warehouse": "w", "dbt": {"artifacts": "finance", "builds_in": "warehouse.plans"}}}
+    graph = shop.graph(others=other, select=[] if is_watched else ["sites"])
+    revenue = table(graph, "marts.revenue")
+    assert table(graph, "plans.forecast").after == (revenue.key,)
+    assert not revenue.probe.exists_only
+    assert (revenue.pipeline, revenue.dbt.is_source) == (("shop", False) if is_watched else ("finance", True))
+
+
+def test_fusions_limit_in_seconds_is_read(shop):
+    shop.source("raw.clicks", "at", freshness={"error_after": {"count": 7200, "period": "second"}})
+    assert table(shop.graph(), "raw.clicks").freshness.limit == timedelta(hours=2)
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        {"nodes": {}, "macros": {}, "generated_at": "2020-01-01T00:00:00Z", "metadata": {"project_id": "a"}},
+        {"nodes": {"a": {}}, "metadata": {"dbt_schema_version": "/dbt/manifest/v1", "dbt_version": "0.19.0"}},
+    ],
+)
+def test_a_manifest_from_before_dbt_1_is_called_too_old(old):
+    with pytest.raises(ManifestError, match="too old"):
+        parse_manifest(json.dumps(old).encode())
 
 
 @pytest.mark.parametrize(

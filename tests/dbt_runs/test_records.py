@@ -2,13 +2,14 @@
 
 import html
 import json
+import zlib
 from datetime import timedelta
 from io import BytesIO
 
 import pytest
 
 from tests.support.databases import ago
-from tests.support.dbt_artifacts import EVERYTHING, Artifacts, manifest
+from tests.support.dbt_artifacts import EVERYTHING, Artifacts, manifest, run_results
 from tests.support.programs import rescue
 from tests.support.watching import incidents, keep_running, sweep
 
@@ -239,7 +240,7 @@ def test_a_server_reads_each_file_before_the_next_and_one_failed_model_is_one_in
     shop = Artifacts(project).watch()
     sweep(project)
     for outcomes in BROKEN, {"stores": "success"}:
-        shop.write(outcomes, message="<b>no such column</b>")
+        shop.write(outcomes, message="<b> no such column </b>")
         project.app.dbt_runs.poll(project.app.watcher.nudge)
     assert project.status("shop")["lapse"] == "dbt_failed"
 
@@ -355,3 +356,30 @@ def test_a_crash_that_was_made_up_for_is_not_blamed_for_a_later_model(project, s
     shop.write(EVERYTHING, ago(minutes=10))
     add_model(project, shop, ago(minutes=1))
     assert shop.trouble() == []
+
+
+def test_a_secret_typed_into_the_project_is_neither_shown_nor_stored(project, shop):
+    secret = project.settings["connectors"]["fivetran"]["api_secret"]
+    described, results = manifest(), run_results({"unique_orders_id": "fail"})
+    described["nodes"]["model.shop.orders"] |= {
+        "meta": {"owner": {"name": f"ops {secret}"}},
+        "original_file_path": f"models/{secret}/orders.sql",
+    }
+    reads = {"nodes": ["model.shop.orders"]}
+    board = {"name": "wall", "label": f"Wall {secret}", "owner": {"name": "cfo password=hunter2"}}
+    described["exposures"]["exposure.shop.wall"] = board | {"depends_on": reads}
+    described["metadata"]["generated_at"] = ago().isoformat()
+    both = json.dumps({"manifest": described, "run_results": results})
+    shop.send(**json.loads(both.replace("unique_orders_id", f"accepted_values_{secret}")))
+
+    for where in ("uploaded", "in the folder"):
+        answer = project.investigate("shop")
+        seen = project.client.get(f"/api/investigations/{answer['id']}/export").text
+        seen += project.client.get("/api/dashboards").text + repr(project.app.store.dbt_runs.since("shop", 0))
+        seen += zlib.decompress(project.app.store.dbt_manifests.newer_than("shop", ago(days=1))).decode()
+        assert not any(text in seen for text in (secret, "hunter2"))
+        assert "Wall [redacted]" in seen
+        assert ("test_failed" in [cause["id"] for cause in answer["causes"]]) is (where == "uploaded")
+        described["metadata"]["generated_at"] = ago().isoformat()
+        (shop.folder / "manifest.json").write_text(json.dumps(described))
+        project.restart()

@@ -20,6 +20,7 @@ from rescue_app.dbt.manifest import Manifest, ManifestError
 from rescue_app.dbt.manifest_file import MANIFEST, read_manifest
 from rescue_app.dbt.results_folder import ResultsFile, results_files
 from rescue_app.dbt.run_results import Reading, RunResults, RunResultsError
+from rescue_app.dbt.secrets import safe_id
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.services.dbt.gaps import project_gaps
@@ -98,7 +99,10 @@ class RunBook:
 
     def report_of(self, file: RunResults, manifest: Manifest | None) -> Report:
         checksums = {name: node.checksum for name, (_, node) in nodes_of(self._graph, self._project).items()}
-        return Reading(file, manifest, checksums, self._redact).report(self._clock())
+        report = Reading(file, manifest, checksums, self._redact).report(self._clock())
+        histories = (replace(each, node=safe_id(each.node, self._redact)) for each in report.histories)
+        nodes = tuple(safe_id(name, self._redact) for name in report.run.nodes)
+        return Report(replace(report.run, nodes=nodes), tuple(histories))
 
     def has(self, run: str) -> bool:
         return run in self._ledger.runs
