@@ -28,9 +28,11 @@ RUN_STATE = StateRule(
     severity=Severity.WARNING,
 )
 
+RUN_ACTION = "Retry the failed part, or start the missed run"
 RUN_RISK = (
-    "It runs the whole job with its default settings, including any step that publishes, sends or appends. "
-    "It does not make up for earlier intervals or partitions."
+    "A retry repeats only what failed and what follows it, with that run's own date and configuration. "
+    "A missed run does every step, including any that publishes, sends or appends. "
+    "Neither makes up for earlier periods."
 )
 ADVICE = (
     Advice(
@@ -71,6 +73,13 @@ def with_runs(facts: JobFacts, recent: Sequence[Run]) -> JobFacts:
         reports_failures=True,
         runs=tuple(recent[: runs.KEPT_RUNS]),
     )
+
+
+def noting_aside(facts: JobFacts, which: str) -> JobFacts:
+    """Explain why a success that the vendor shows as the newest is not the job's last success."""
+    if facts.activity != "idle":
+        return facts
+    return replace(facts, details={**facts.details, RUN_STATE.id: f"{which} does not count"})
 
 
 def last_line(text: str) -> str:

@@ -45,6 +45,10 @@ class Rejected(SourceError):
     """The vendor answered 401."""
 
 
+class BadRequest(SourceError):
+    """The vendor answered 400."""
+
+
 class Forbidden(SubjectError):
     """The vendor answered 403."""
 
@@ -84,8 +88,8 @@ class RestClient:
                 if reply.status == 200 or (reply.status == 201 and post is not None):
                     return asked_at, reply.body
                 failure = self._describe(reply, authorization)
-                if reply.status == 401:
-                    raise Rejected(failure)
+                if reply.status in (400, 401):
+                    raise (BadRequest if reply.status == 400 else Rejected)(failure)
                 if reply.status in (403, 404):
                     raise (Forbidden if reply.status == 403 else SubjectError)(failure)
                 if not self._note_retry_after(reply) and reply.status not in _TEMPORARY_FAULTS:

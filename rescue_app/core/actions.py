@@ -18,6 +18,8 @@ class Action(StrEnum):
         return self.worded(USUAL_WORDING)
 
     def worded(self, wording: Wording) -> str:
+        if self is Action.SYNC and wording.run_action:
+            return wording.run_action
         return _LABELS[self].format(job=wording.job, run=wording.run)
 
 

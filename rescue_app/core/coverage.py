@@ -10,6 +10,7 @@ from rescue_app.core.checks.carried_tables import accepted_faults
 from rescue_app.core.checks.dbt import BUILD, NO_BUILD_RECORD, RECORDS_UNREAD
 from rescue_app.core.checks.incremental import why_stuck_is_unseen
 from rescue_app.core.checks.lag import LAG, judged_lag
+from rescue_app.core.checks.loads import load_gaps
 from rescue_app.core.checks.model import NOT_CHECKED, NOT_LIVE, Check, ChecksByNode
 from rescue_app.core.checks.reconcile import reconcile_gaps
 from rescue_app.core.content.gaps import content_gaps
@@ -76,6 +77,7 @@ def _gaps(situation: Situation, node: Node, checks: Sequence[Check]) -> Iterator
         yield from facts.unseen.items()
     if isinstance(node, Table):
         yield from _table_gaps(situation, node, {check.id: check for check in checks})
+        yield from load_gaps(situation, node)
         yield from content_gaps(situation, node)
         yield from _dbt_gaps(situation, node, checks)
         yield from reconcile_gaps(situation, node)

@@ -27,6 +27,8 @@ class Wording:
     advice: tuple[Advice, ...] = ()
     # The risk of triggering a run, if a run can do more than read new data.
     run_risk: str | None = field(default=None, metadata=OMIT_IF_NONE)
+    # What the `sync` action does, if that is not always one plain run.
+    run_action: str | None = field(default=None, metadata=OMIT_IF_NONE)
 
 
 USUAL_WORDING = Wording()

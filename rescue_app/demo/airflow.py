@@ -24,6 +24,7 @@ class AirflowSimulator(Simulator):
         app.get("/api/v2/dags/<dag_id>")(self._dag)
         app.post("/api/v2/dags/~/dagRuns/list")(self._runs)
         app.post("/api/v2/dags/~/dagRuns/~/taskInstances/list")(self._tasks)
+        app.get("/api/v2/dags/<path:task>/logs/<int:attempt>")(self._task_log)
         app.get("/api/v2/eventLogs")(self._log)
         self.serve(app)
 
@@ -53,6 +54,13 @@ class AirflowSimulator(Simulator):
         asked = request.get_json()
         wanted = {"dag_id": asked["dag_ids"], "dag_run_id": asked["dag_run_ids"], "state": asked.get("state")}
         return _listed("task_instances", self._state().tasks(), **wanted)
+
+    def _task_log(self, **_: object) -> Json:
+        error = {
+            "exc_type": "OperationalError",
+            "exc_value": "could not connect to server: Connection refused",
+        }
+        return {"content": [{"event": "Task failed with exception", "error_detail": [error]}]}
 
     def _log(self) -> Json:
         return _page("event_logs", [], 0, _LARGEST_PAGE)

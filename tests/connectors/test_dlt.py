@@ -158,7 +158,10 @@ def test_a_failed_job_in_a_finished_load_is_told_from_a_table_with_nothing_new(p
     failed = {
         each["subject"]: each["otherEvidence"] for each in result["checks"] if each["id"] == "load_written"
     }
-    # A plain append with no cursor leaves no trace.
+    # A plain append with no cursor leaves no trace, so that is a gap.
+    unseen = {gap["node"] for gap in result["coverage"]["gaps"] if gap["what"] == "newest load"}
+    assert "table:raw.appended" in unseen
+    assert not unseen & {"table:raw.orders", "table:raw.merged"}
     assert failed == {
         name: [f"state:dlt/{project.pipeline['connection']}"] for name in ("raw.orders", "raw.merged")
     }
@@ -168,6 +171,32 @@ def test_a_failed_job_in_a_finished_load_is_told_from_a_table_with_nothing_new(p
     pipeline.run(shop(3, amount=10**6))  # the cursor is past this row, so nothing new is taken
     assert project.investigate().check("load_written", "raw.orders")["status"] == "FAIL"
     pipeline.run(shop(4, amount=4))
+    assert project.investigate().verdict == "Healthy"
+
+
+def test_a_table_with_no_cursor_that_every_load_wrote_to_is_in_doubt_once_one_does_not(
+    project, loader, monkeypatch
+):
+    import dlt
+
+    monkeypatch.setenv("LOAD__RAISE_ON_FAILED_JOBS", "false")
+
+    def load(number, amount=1):
+        rows = [{"id": number * 10 + each, "amount": amount} for each in range(10)]
+        tables = {"orders": rows, "rare": rows[:1] if amount == 1 else [], "beat": [{"id": number}]}
+        return pipeline.run([dlt.resource(held, name=name) for name, held in tables.items()])
+
+    pipeline = loader("shop")
+    project.pipeline["tables"] = [{"name": f"raw.{name}", "max_age": "6h"} for name in ("orders", "rare")]
+    for number in range(5):
+        load(number)
+    project.database.run("ALTER TABLE raw.orders ALTER amount TYPE smallint")
+    assert load(5, amount=10**6).has_failed_jobs
+    result = project.investigate()
+    assert (result.verdict, result.causes) == ("Needs review", [("not_landing", "possible")])
+    doubted = [(each["subject"], each["status"]) for each in result["checks"] if each["id"] == "load_written"]
+    assert doubted == [("raw.orders", "UNKNOWN")]
+    load(6)
     assert project.investigate().verdict == "Healthy"
 
 

@@ -14,6 +14,8 @@ from tests.support.servers import answer, hang_up
 from tests.support.watching import incidents, sweep
 
 SUCCESS = {"new_state": "success"}
+EMPTY = {"state": "success", "duration": 0.0}  # as Airflow records an EmptyOperator
+DAY = 24 * 60
 
 
 @pytest.fixture
@@ -59,7 +61,64 @@ def import_error_we_may_not_read(airflow):
     airflow.faults["/importErrors"] = answer(403, {"detail": "Forbidden"})
 
 
+def by_hand(airflow, minutes_ago, *, dated, state="success"):
+    date = None if dated is None else ago(minutes=dated).isoformat()
+    return airflow.run(
+        minutes_ago, state, run_type="manual", dag_run_id=f"manual{minutes_ago}", logical_date=date
+    )
+
+
+def ran_at(run, began, ended):
+    run |= {"start_date": ago(minutes=began).isoformat(), "end_date": ago(minutes=ended).isoformat()}
+
+
+def many_old_dates(airflow, after):
+    history(airflow, 50, state=after)
+    for number in range(40):
+        by_hand(airflow, 45 - number, dated=(100 - number) * DAY)
+
+
+def a_cleared_run_fails_again(airflow):
+    history(airflow, *range(10, 4000, 60))
+    ran_at(airflow.run(5000, "failed"), 5, 3)
+
+
+def same_day_by_hand(airflow):
+    airflow.dag(timetable_summary="0 3 * * *")
+    midnight = ago(minutes=6).replace(hour=0, minute=0, second=0, microsecond=0)
+    airflow.run(6, "failed")
+    by_hand(airflow, 3, dated=0)["logical_date"] = midnight.isoformat()
+
+
+def skipped_since_failing(airflow, *between):
+    history(airflow)
+    airflow.run(130, "failed")
+    for state in between:
+        airflow.run(70, tasks={"gate": "success", "load": state})
+    airflow.run(10, tasks={"gate": "success", "load": "skipped"})
+
+
+def reprocessed(airflow, state):
+    """A backfill takes over the run that it repeats."""
+    history(airflow, 70)
+    airflow.run(10, state, run_type="backfill", logical_date=ago(minutes=10).isoformat())
+
+
 TROUBLE = {
+    "an old date after a failure": (lambda a: (a.run(6, "failed"), by_hand(a, 3, dated=30 * DAY)), "sync_failed", "in task load"),
+    "many old dates after a failure": (lambda a: many_old_dates(a, "failed"), "sync_failed", "in task load"),
+    "an old date while late": (lambda a: (history(a, 130), a.dag(due_in=-70), by_hand(a, 3, dated=DAY)), "never_triggered", "an earlier one does not count"),
+    "only an old date": (lambda a: (history(a), by_hand(a, 3, dated=30 * DAY)), "never_triggered", "brought the data only up to"),
+    "an old run cleared": (lambda a: ran_at(*history(a, 3 * DAY), 5, 3), "never_triggered", "brought the data only up to"),
+    "fails after a later success": (lambda a: ran_at(a.run(70, "failed"), 12, 3), "sync_failed", "no later run has made up for it"),
+    "a cleared run fails again": (a_cleared_run_fails_again, "sync_failed", "scheduled__5000+00:00 failed in task load"),
+    "the newest date reprocessed": (lambda a: reprocessed(a, "failed"), "sync_failed", "in task load"),
+    "skipped since it failed": (lambda a: skipped_since_failing(a, "skipped"), "sync_failed", "each run since has skipped it"),
+    "cleared, and not yet mended": (lambda a: a.log("failed", a.run(8, "running", queued_at=ago(minutes=2).isoformat()), {}, "load", minutes_ago=6), "sync_failed", "its retry has not finished"),
+    "no tasks, slowly": (lambda a: a.run(5, tasks={}), "sync_failed", "none of its tasks"),
+    "only a placeholder": (lambda a: a.run(5, tasks={"begin": EMPTY, "load": "skipped"}), "sync_failed", "none of its tasks"),
+    "marks on several tasks": (lambda a: a.run(5, tasks={"a": "success", "b": EMPTY | {"try_number": 0}, "c": EMPTY | {"try_number": 0}}), "sync_failed", "marked task b and task c"),
+    "marked after its worker died": (lambda a: a.log("heartbeat timeout", a.runs[0], {}, "load"), "sync_failed", "marked task load"),
     "database": (lambda a: a.health["metadatabase"].update(status="unhealthy"), "scheduler_down", "its own database"),
     "database, so no DAG": (lambda a: (a.health["metadatabase"].update(status="unhealthy"), a.faults.update({"/dags/nightly": answer(500)})), "cannot_observe", "its own database"),
     "no processor": (lambda a: a.health["dag_processor"].update(status=None), "scheduler_down", "sent no heartbeat"),
@@ -105,6 +164,23 @@ def behind_years_of_backfills(airflow):
 
 
 CALM = {
+    "an old date beside an on-time run": lambda a: by_hand(a, 3, dated=30 * DAY),
+    "an old date that fails": lambda a: by_hand(a, 3, dated=30 * DAY, state="failed"),
+    "many old dates": lambda a: many_old_dates(a, "success"),
+    "mended by hand": lambda a: (a.run(6, "failed"), by_hand(a, 3, dated=3)),
+    "mended by hand, with no date": lambda a: (a.run(6, "failed"), by_hand(a, 3, dated=None)),
+    "mended by hand, for that day": same_day_by_hand,
+    "replaced by hand, then ended": lambda a: (a.run(8, "failed", took=2.5), by_hand(a, 6, dated=6)),
+    "mended by a backfill": lambda a: reprocessed(a, "success"),
+    "an old backfill fails": lambda a: (
+        ran_at(a.run(40, "failed", run_type="backfill", logical_date=ago(minutes=40).isoformat()), 5, 3)
+        or a.run(70)
+    ),
+    "skipped since it was mended": lambda a: skipped_since_failing(a, "success"),
+    "an old failure being repeated": lambda a: a.log(
+        "failed", a.run(70, "running", queued_at=ago(minutes=2).isoformat()), {}, "load", minutes_ago=65
+    ),
+    "only placeholders": lambda a: a.run(5, tasks={"begin": EMPTY, "end": EMPTY}),
     "a branch not taken": lambda a: a.run(5, tasks={"load": "success", "other": "skipped"}),
     "just due": lambda a: a.dag(due_in=-30),
     "in progress": lambda a: a.run(2, "running"),
@@ -159,7 +235,7 @@ def test_it_speaks_of_dags_and_runs(project, airflow):
     assert "The DAG is paused" in [each["title"] for each in result["ruledOut"]]
     assert result["timeline"][0]["step"] == "Check Airflow DAG"
     [step] = [each for each in result["recoveryPlan"]["steps"] if each["action"]]
-    assert (step["text"], step["risk"]) == ("Trigger one plain run.", "medium")
+    assert (step["text"], step["risk"]) == ("Retry the failed part, or start the missed run.", "medium")
     link = f"{airflow.url}/dags/nightly/runs/scheduled__5%2B00%3A00"
     assert f'href="{link}"' in project.client.get(f"/investigations/{result['id']}").text
 
@@ -256,25 +332,95 @@ def test_a_sweep_of_many_dags_takes_few_calls_and_a_busy_one_hides_none(project,
     sweep(project)
     statuses = project.client.get("/api/pipelines").json["pipelines"]
     assert {each["id"] for each in statuses if each["status"] != "Healthy"} == {"dag7", "dag9"}
-    assert len(airflow.requests) <= 12
+    assert len(airflow.requests) <= 16
 
 
 def test_a_run_whose_answer_is_lost_is_not_sent_again(project, airflow):
     project.settings["connectors"]["airflow"]["actions"] = ["sync"]
     airflow.run(5, "failed")
-    airflow.faults["/dagRuns"] = hang_up
+    airflow.faults["/clearTaskInstances"] = hang_up
     approval = recovery.decide(project, project.investigate())
     assert "Outcome unknown" in recovery.step(project, approval)["note"]
     project.shift = timedelta(minutes=11)
     assert recovery.step(project, approval)["state"] == "failed"
-    assert len(airflow.seen("/dagRuns")) == 1
+    assert len(airflow.seen("/clearTaskInstances")) == 1
 
 
-@pytest.mark.parametrize("why", ["scheduler", "partitions"])
-def test_no_run_is_offered_where_it_cannot_help(project, airflow, why):
+def test_an_approved_run_retries_only_what_failed(project, airflow):
+    project.settings["connectors"]["airflow"]["actions"] = ["sync"]
+    run = airflow.run(5, "failed", {"publish": "success", "load": "failed", "tidy": "upstream_failed"})
+    airflow.log("failed", run, {}, "load", minutes_ago=4)
+    approval = recovery.decide(project, project.investigate())
+    assert "retry 2 tasks" in recovery.step(project, approval)["note"]
+    assert recovery.step(project, approval, seconds=20)["state"] == "verifying"
+    [asked] = (json.loads(each.body) for each in airflow.seen("/clearTaskInstances"))
+    assert (asked["dag_run_id"], asked["task_ids"]) == (run["dag_run_id"], ["load", "tidy"])
+    assert airflow.seen("/dagRuns") == []
+
+
+def raised(kind, text, event="Task failed with exception"):
+    return {"event": event, "error_detail": [{"exc_type": kind, "exc_value": text, "frames": []}]}
+
+
+@pytest.mark.parametrize("state", ["failed", "success"])
+def test_a_failed_task_shows_its_error_without_values_and_its_log_is_read_once(project, airflow, state):
+    airflow.run(5, state, {"load": "failed", "done": "success"})
+    error = raised(
+        "ValueError", f'invalid input syntax for type integer: "planted cell", password={PASSWORD}'
+    )
+    airflow.logs["load"] = [
+        {"event": "planted row"},
+        error,
+        raised("OSError", "", "Failed to run task callback"),
+    ]
+    for _ in range(2):
+        result = project.investigate()
+        assert "ValueError: invalid input syntax for type integer: [hidden]" in result["causes"][0]["summary"]
+        assert "planted" not in json.dumps(result)
+    assert len(airflow.seen("/logs/1")) == 1
+
+
+@pytest.mark.parametrize("reply", [answer(403), answer(200, b"<html>"), hang_up], ids=["403", "html", "cut"])
+def test_a_log_that_cannot_be_read_hides_no_failure(project, airflow, reply):
     airflow.run(5, "failed")
-    airflow.dag(timetable_partitioned=why == "partitions")
-    airflow.health["scheduler"]["status"] = "unhealthy" if why == "scheduler" else "healthy"
+    airflow.faults["/logs/1"] = reply
+    assert project.investigate().causes == [("sync_failed", "confirmed")]
+
+
+def test_a_run_for_an_old_date_is_as_old_as_its_date_under_a_typed_limit(project, airflow):
+    project.pipeline["max_sync_age"] = "1d"
+    ran_at(*history(airflow, 3 * DAY), 5, 3)
+    assert project.investigate().check("sync_age")["status"] == "FAIL"
+    project.pipeline["max_sync_age"] = "4d"
+    project.restart()
+    assert project.investigate().check("sync_age")["status"] == "PASS"
+
+
+def test_a_period_whose_run_failed_is_a_gap_until_it_is_repeated(project, airflow):
+    def gaps():
+        return [gap["what"] for gap in project.investigate()["coverage"]["gaps"]]
+
+    airflow.run(70, "failed")
+    assert "earlier periods" in gaps()
+    by_hand(airflow, 40, dated=40)
+    assert "earlier periods" not in gaps()
+
+
+NO_HELP = {
+    "scheduler": lambda a: (a.run(5, "failed"), a.health["scheduler"].update(status="unhealthy")),
+    "partitions": lambda a: (history(a, 130), a.dag(due_in=-70, timetable_partitioned=True)),
+    "configuration": lambda a: (
+        history(a, 400),
+        a.dag(due_in=None, timetable_summary=None, timetable_periodic=False),
+    ),
+}
+
+
+@pytest.mark.parametrize("why", NO_HELP)
+def test_no_run_is_offered_where_it_cannot_help(project, airflow, why):
+    project.settings["connectors"]["airflow"]["actions"] = ["sync"]
+    NO_HELP[why](airflow)
+    assert project.investigate().verdict == "Needs review"
     assert [each for each in project.investigate()["recoveryPlan"]["steps"] if each["action"]] == []
 
 

@@ -5,6 +5,7 @@ import pytest
 from rescue_app.config import ConfigError, load_settings
 from tests.support import recovery
 from tests.support.dagster import FakeDagster, seconds
+from tests.support.databases import ago
 from tests.support.servers import answer
 from tests.support.watching import sweep
 
@@ -12,7 +13,9 @@ PASSED = {"status": "SUCCEEDED", "evaluation": {"severity": "ERROR"}}
 FAILED = PASSED | {"status": "FAILED"}
 WARNED = FAILED | {"evaluation": {"severity": "WARN"}}
 BROKEN = {"__typename": "PythonError", "message": "DagsterImportError", "errorChain": []}
-BACKFILL = {"tags": [{"key": "dagster/backfill"}]}
+BACKFILL = {"tags": [{"key": "dagster/backfill", "value": "b"}]}
+STEPS = {"stepKeysToExecute": ["extract", "load"]}
+SCHEDULED = {"key": "dagster/schedule_name", "value": "nightly_schedule"}
 
 
 @pytest.fixture
@@ -69,7 +72,80 @@ def twin_in_a_broken_location(dagster):
     dagster.run(5, location="old")
 
 
+def hour(hours_ago):
+    return f"{ago(hours=hours_ago):%Y-%m-%d-%H}:00"
+
+
+def of(dagster, key, minutes_ago, status="SUCCESS", *tags):
+    """A run of one partition. The job has one for each hour that is over."""
+    dagster.repository["partitionSets"] = [{"name": "set", "pipelineName": "nightly"}]
+    dagster.partition_keys = [hour(each) for each in range(50, 0, -1)]
+    return dagster.run(minutes_ago, status, tags=[{"key": "dagster/partition", "value": key}, *tags])
+
+
+def one_of_the_missed_partitions(dagster):
+    history(dagster)
+    of(dagster, hour(11), 600, "SUCCESS", SCHEDULED)
+    of(dagster, hour(10), 3)
+
+
+def regions(dagster, minutes_ago, **statuses):
+    history(dagster)
+    for offset, (region, status) in enumerate(statuses.items()):
+        of(dagster, region, minutes_ago - offset, status, SCHEDULED)
+
+
+def failed_at_load(dagster):
+    return dagster.run(6, "FAILURE", {"extract": "SUCCESS", "load": "FAILURE"}, **STEPS)
+
+
+def retry_that_stops_short(dagster):
+    failed = dagster.run(6, "FAILURE", {"extract": "FAILURE"}, **STEPS)
+    dagster.run(3, steps={"extract": "SUCCESS"}, parentRunId=failed["runId"], stepKeysToExecute=["extract"])
+
+
+def old_run_repeated(dagster):
+    configured = {"runConfig": {"day": "planted"}, "tags": [SCHEDULED]}
+    old = dagster.run(3000, **configured)
+    dagster.run(6, "FAILURE", **configured)
+    dagster.run(3, parentRunId=old["runId"], **configured)
+
+
+def one_asset_by_hand(dagster, name):
+    before, failed = last(dagster), dagster.run(6, "FAILURE")
+    mended = dagster.run(3, assetSelection=[{"path": [name]}])
+    dagster.asset("orders", mended if name == "orders" else failed)
+    dagster.asset("totals", mended if name == "totals" else before, mended if name == "totals" else failed)
+
+
+def check_passes_only_on_an_old_partition(dagster):
+    history(dagster)
+    newest, old = of(dagster, hour(1), 6, "SUCCESS", SCHEDULED), of(dagster, hour(40), 3)
+    dagster.asset(
+        "orders", old, recent=[PASSED | {"runId": old["runId"]}, FAILED | {"runId": newest["runId"]}]
+    )
+
+
+def policy(dagster, status):
+    dagster.asset("orders", last(dagster))
+    dagster.freshness = status and {"orders": status}
+
+
 TROUBLE = {
+    "some steps": (lambda d: (failed_at_load(d), d.run(3, stepKeysToExecute=["extract"])), "sync_failed", "in step load"),
+    "some steps while late": (lambda d: (history(d, 200), d.run(3, stepKeysToExecute=["load"])), "never_triggered", "only part of it"),
+    "a retry that stops short": (retry_that_stops_short, "sync_failed", "load did not run"),
+    "the wrong asset by hand": (lambda d: one_asset_by_hand(d, "orders"), "sync_failed", "newest run failed"),
+    "an old partition after a failure": (lambda d: (history(d), of(d, hour(1), 6, "FAILURE", SCHEDULED), of(d, hour(40), 3)), "sync_failed", "newest run failed"),
+    "only an old partition": (lambda d: (history(d), of(d, hour(40), 3)), "never_triggered", "only up to"),
+    "one of the missed partitions": (one_of_the_missed_partitions, "never_triggered", "only up to"),
+    "another region": (lambda d: regions(d, 8, north="FAILURE", south="SUCCESS"), "sync_failed", "no later run has made up for it"),
+    "one region while late": (lambda d: (regions(d, 200, north="SUCCESS", south="SUCCESS"), of(d, "south", 3)), "never_triggered", "only up to"),
+    "an old run repeated": (old_run_repeated, "sync_failed", "newest run failed"),
+    "fails after a later success": (lambda d: d.run(20, "FAILURE", endTime=seconds(2)), "sync_failed", "no later run has made up for it"),
+    "a check passes only on an old partition": (check_passes_only_on_an_old_partition, "test_failed", "orders:recent"),
+    "freshness policy": (lambda d: policy(d, "DEGRADED"), "transform_late", "orders is older than its freshness policy"),
+    "freshness warning": (lambda d: policy(d, "WARNING"), "data_quality", "warning time"),
     "sensor daemon": (lambda d: (d.repository["sensors"].append({"name": "s", "targets": [{"pipelineName": "nightly"}], "state": {"status": "RUNNING"}}), d.daemons["SENSOR"].update(lastHeartbeatTime=seconds(5))), "scheduler_down", "its sensor"),
     "queue daemon": (lambda d: d.daemons["QUEUED_RUN_COORDINATOR"].update(lastHeartbeatTime=None), "scheduler_down", "no heartbeat"),
     "broken": (lambda d: d.locations.update(shop=BROKEN), "scheduler_down", "code location shop"),
@@ -110,6 +186,32 @@ def test_trouble_has_one_cause(project, dagster, case):
 
 
 CALM = {
+    "every step by hand": lambda d: (failed_at_load(d), d.run(3, **STEPS)),
+    "the failed step by hand": lambda d: (failed_at_load(d), d.run(3, stepKeysToExecute=["load"])),
+    "the failed asset by hand": lambda d: one_asset_by_hand(d, "totals"),
+    "mapped steps": lambda d: (history(d), d.run(3, stepKeysToExecute=["extract", "load[?]"])),
+    "the newest partition by hand": lambda d: (
+        history(d),
+        of(d, hour(1), 6, "FAILURE", SCHEDULED),
+        of(d, hour(1), 3),
+    ),
+    "the newest partition by backfill": lambda d: (
+        history(d),
+        of(d, hour(1), 6, "FAILURE", SCHEDULED),
+        of(d, hour(1), 3, "SUCCESS", *BACKFILL["tags"]),
+    ),
+    "an old partition fails": lambda d: (
+        history(d),
+        of(d, hour(1), 6, "SUCCESS", SCHEDULED),
+        of(d, hour(40), 3, "FAILURE"),
+    ),
+    "a schedule that runs a day behind": lambda d: (
+        history(d),
+        of(d, hour(25), 6, "FAILURE", SCHEDULED),
+        of(d, hour(25), 3),
+    ),
+    "a region mended": lambda d: (regions(d, 8, north="FAILURE", south="SUCCESS"), of(d, "north", 3)),
+    "a policy that is met": lambda d: policy(d, "HEALTHY"),
     "a daemon that it does not use": lambda d: d.daemons["SENSOR"].update(lastHeartbeatTime=None),
     "another location broken": lambda d: d.locations.update(other=BROKEN),
     "every step repeated": lambda d: repeat_of_a_success(d, "extract", "load"),
@@ -151,6 +253,27 @@ def test_what_cannot_be_seen_is_a_gap(project, dagster):
     result = project.investigate()
     assert result.verdict == "Healthy"
     assert {"daemons", "asset checks"} <= {gap["what"] for gap in result["coverage"]["gaps"]}
+
+
+@pytest.mark.parametrize("status", [None, "UNKNOWN"], ids=["an older Dagster", "not judged yet"])
+def test_a_freshness_policy_that_cannot_be_read_is_a_gap(project, dagster, status):
+    policy(dagster, status)
+    result = project.investigate()
+    assert result.verdict == "Healthy"
+    assert "freshness policies" in [gap["what"] for gap in result["coverage"]["gaps"]]
+
+
+@pytest.mark.parametrize(("requests", "state"), [(1, "verifying"), (0, "refused"), (2, "refused")])
+def test_a_missed_run_is_launched_only_as_its_schedule_asks(project, dagster, requests, state):
+    project.settings["connectors"]["dagster"]["actions"] = ["sync"]
+    history(dagster)
+    of(dagster, hour(5), 240, "SUCCESS", SCHEDULED)
+    tags = [{"key": "dagster/partition", "value": hour(1)}, SCHEDULED]
+    dagster.requested = [{"tags": tags, "runConfigYaml": "key: planted", "assetSelection": None}] * requests
+    found = recovery.step(project, recovery.decide(project, project.investigate()))
+    assert (found["state"], "planted" in str(found)) == (state, False)
+    sent = [(b"key: planted" in each.body, hour(1).encode() in each.body) for each in dagster.launches]
+    assert sent == [(True, True)] * (requests == 1)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def told(result):
     return [cause for cause, _ in result.causes], result["causes"][0]["summary"]
 
 
-@pytest.mark.parametrize("dag", ["fine", "at_three"])
+@pytest.mark.parametrize("dag", ["fine", "at_three", "nothing_new", "branches"])
 def test_a_working_dag_is_healthy_and_links_to_its_run(airflow, ask, project, dag):
     run = airflow.newest_run(dag, "success")
     result = ask(dag)
@@ -84,7 +84,7 @@ def test_an_unknown_dag_or_a_wrong_address_is_not_observed(airflow, ask, project
     [
         ("fails", "failed", "in task load."),
         ("fails_quietly", "success", "load did not succeed"),
-        ("skips", "success", "none of its tasks succeeded"),
+        ("skips", "success", "none of its tasks ran"),
     ],
 )
 def test_a_run_that_did_not_do_its_work_has_failed(airflow, ask, dag, state, said):
@@ -118,6 +118,65 @@ def test_a_run_marked_by_hand_has_failed(airflow, ask, dag, state):
     causes, summary = told(ask(dag))
     assert causes == ["sync_failed"]
     assert "marked the whole run" in summary
+
+
+def test_tasks_marked_in_bulk_before_they_ran_show_by_never_having_run(airflow, ask):
+    run = airflow.newest_run("marked_unrun", "running")
+    airflow.until(lambda: airflow.tasks(run)["load"] == "scheduled")
+    change = {"action": "update", "entities": [{"task_id": "load", "new_state": "success"}]}
+    airflow.call("PATCH", f"{run}/taskInstances", {"actions": [change]})
+    assert airflow.outcome(run) == "success"
+    assert "marked task load" in told(ask("marked_unrun"))[1]
+
+
+def test_a_run_for_an_old_date_is_not_fresh_data(airflow, ask):
+    assert airflow.trigger("only_old", "2020-06-01T00:00:00Z")[1] == "success"
+    assert "only up to 2020-06-02" in told(ask("only_old", max_sync_age="1d"))[1]
+    assert airflow.trigger("only_old", None)[1] == "success"
+    assert airflow.trigger("only_old", "2020-06-02T00:00:00Z")[1] == "success"
+    assert ask("only_old", max_sync_age="1d").verdict == "Healthy"
+
+
+def test_a_failure_shows_its_error_and_stands_until_its_own_tasks_are_retried(airflow, ask, project):
+    failed = airflow.newest_run("dated", "failed")
+    (airflow.dags / "ready-2020-06-01").touch()
+    old, state = airflow.trigger("dated", "2020-06-01T00:00:00Z")
+    assert state == "success"
+    project.settings["connectors"]["airflow"] = airflow.settings("user") | {"actions": ["sync"]}
+    plan = ask("dated")
+    assert "ValueError: could not convert string to float: [hidden]" in told(plan)[1]
+    assert "planted" not in json.dumps(plan)
+
+    (airflow.dags / f"ready-{airflow.call('GET', failed)['logical_date'][:10]}").touch()
+    approval = recovery.decide(project, plan)
+    assert recovery.step(project, approval)["state"] == "verifying"
+    assert airflow.outcome(failed) == "success"
+    assert recovery.step(project, approval, seconds=20)["state"] == "recovered"
+    tasks = airflow.call("GET", f"{failed}/taskInstances")["task_instances"]
+    assert {each["task_id"]: each["try_number"] for each in tasks} == {"announce": 1, "load": 2, "publish": 1}
+    assert len(airflow.runs("dated")) == 2
+
+    # A backfill that fails is a gap, and no fault of today's data.
+    (airflow.dags / "ready-2020-06-01").unlink()
+    airflow.call("POST", f"{old}/clear", {"dry_run": False})
+    assert airflow.outcome(old) == "failed"
+    result = ask("dated")
+    assert result.verdict == "Healthy"
+    assert "earlier periods" in [gap["what"] for gap in result["coverage"]["gaps"]]
+
+
+def test_a_failed_run_that_is_cleared_needs_review_until_it_has_succeeded(airflow, ask):
+    assert airflow.trigger("retried", None)[1] == "success"
+    (airflow.dags / "fail").touch()
+    run, state = airflow.trigger("retried", None)
+    assert state == "failed"
+    (airflow.dags / "fail").rename(airflow.dags / "wait")
+    airflow.call("POST", f"{run}/clear", {"dry_run": False})
+    result = ask("retried", max_sync_age="1d")
+    (airflow.dags / "wait").unlink()
+    assert "its retry has not finished" in told(result)[1]
+    assert airflow.outcome(run) == "success"
+    assert ask("retried", max_sync_age="1d").verdict == "Healthy"
 
 
 def test_a_note_is_no_mark(airflow, ask):

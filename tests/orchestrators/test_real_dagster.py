@@ -6,6 +6,7 @@ import pytest
 import requests
 
 from tests.support import recovery
+from tests.support.databases import ago
 from tests.support.orchestrators import Dagster
 from tests.support.programs import rescue
 from tests.support.watching import sweep
@@ -63,7 +64,47 @@ def test_a_failed_step_is_named_and_an_approved_run_is_sent_once_and_verified(da
     dagster.outcome("nightly")
     assert recovery.step(project, approval, seconds=20)["state"] == "recovered"
     assert [run["status"] for run in dagster.runs("nightly")] == ["SUCCESS", "FAILURE"]
+    assert dagster.runs("nightly")[0]["stepKeysToExecute"] == ["load"]
     assert ask("shop.nightly").verdict == "Healthy"
+
+
+def test_a_missed_run_gets_the_configuration_that_its_schedule_gives(dagster, ask, project):
+    project.settings["connectors"]["dagster"]["actions"] = ["sync"]
+    approval = recovery.decide(project, ask("configured", **DAY))
+    assert recovery.step(project, approval)["state"] == "verifying"
+    assert dagster.outcome("configured") == "SUCCESS"
+    assert dagster.runs("configured")[0]["runConfig"] == {"ops": {"report": {"config": {"day": "02-29"}}}}
+
+
+def test_a_run_of_some_steps_mends_a_failure_only_if_it_does_what_was_left(dagster, ask):
+    assert dagster.run("two_steps", "copy_fails") == "FAILURE"
+    assert dagster.run("two_steps", steps=["extract"]) == "SUCCESS"
+    assert "in step nested.copy" in told(ask("two_steps", **DAY))[1]
+    assert dagster.run("two_steps", steps=["nested.copy"]) == "SUCCESS"
+    assert ask("two_steps", **DAY).verdict == "Healthy"
+
+
+def test_a_run_counts_only_for_its_own_partition(dagster, ask):
+    assert dagster.run("days", partition="2020-06-01") == "SUCCESS"
+    assert "only up to 2020-06-02" in told(ask("days", **DAY))[1]
+    yesterday = f"{ago(days=1):%Y-%m-%d}"
+    assert dagster.run("days", "day_fails", partition=yesterday) == "FAILURE"
+    assert dagster.run("days", partition="2020-06-02") == "SUCCESS"
+    assert told(ask("days", **DAY))[0] == ["sync_failed"]
+    assert dagster.run("days", partition=yesterday) == "SUCCESS"
+    assert dagster.run("days", "day_fails", partition="2020-06-03") == "FAILURE"
+    result = ask("days", **DAY)
+    assert result.verdict == "Healthy", result.decision
+    assert {"earlier periods", "code changes"} <= {gap["what"] for gap in result["coverage"]["gaps"]}
+
+
+def test_an_asset_that_fails_its_freshness_policy_needs_review(dagster, ask):
+    assert dagster.run("perishes") == "SUCCESS"
+    asked = '{ assetNodes(assetKeys: [{path: ["perishable"]}]) { freshnessStatusInfo { freshnessStatus } } }'
+    dagster.until(lambda: dagster.ask(asked)[0]["freshnessStatusInfo"]["freshnessStatus"] == "DEGRADED")
+    causes, summary = told(ask("perishes", **DAY))
+    assert causes == ["transform_late"]
+    assert "perishable is older than its freshness policy allows" in summary
 
 
 def test_a_run_of_some_assets_is_not_a_run_of_the_job(dagster, ask):
@@ -119,7 +160,7 @@ def test_an_optional_output_that_never_came_is_missing(dagster, ask):
     ("job", "cause", "said"),
     [
         ("stopped", "paused", "has stopped the schedule stopped_schedule"),
-        ("tick_raises", "never_triggered", "KeyError: 'region'"),
+        ("tick_raises", "never_triggered", "KeyError: [hidden]"),
         ("tick_skips", "never_triggered", "No new file"),
     ],
 )

@@ -50,7 +50,7 @@ def test_a_working_trigger_is_checked_first_and_is_no_gap(project, airflow):
     result = project.investigate()
     assert result.verdict == "Healthy"
     assert [entry["node"] for entry in result["timeline"][:2]] == [DAG, "job:fivetran/calm_otter"]
-    assert DAG not in [gap["node"] for gap in result["coverage"]["gaps"]]
+    assert (DAG, "tables") not in [(gap["node"], gap["what"]) for gap in result["coverage"]["gaps"]]
     assert project.investigate("nightly").verdict == "Healthy"
 
 

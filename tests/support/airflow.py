@@ -1,6 +1,7 @@
 """A quick fake of Airflow 3's API, with the real server's habits. test_real_airflow.py runs the real one."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -17,6 +18,7 @@ class FakeAirflow(LoopbackServer):
         self.health = {part: {"status": "healthy"} for part in ("metadatabase", "scheduler", "dag_processor")}
         self.health["triggerer"] = {"status": None, "latest_triggerer_heartbeat": None}
         self.dags, self.runs, self.tasks, self.events, self.import_errors = {}, [], [], [], []
+        self.logs = {}  # by task
         self.tokens, self.issued = set(), 0
         self.fault = None  # answers every request while set
         self.faults = {}  # by the end of a path
@@ -58,12 +60,14 @@ class FakeAirflow(LoopbackServer):
             "end_date": (start + timedelta(minutes=took)).isoformat()
             if state in ("success", "failed")
             else None,
+            "logical_date": None if changes.get("run_type") == "backfill" else start.isoformat(),
             "conf": {"key": "planted conf value"},
         } | changes
         self.runs.append(run)
         for task, outcome in ({"load": state} if tasks is None else tasks).items():
             of_run = {key: run[key] for key in ("dag_id", "dag_run_id", "start_date")}
-            self.tasks.append(of_run | {"task_id": task, "state": outcome})
+            told = outcome if isinstance(outcome, dict) else {"state": outcome}
+            self.tasks.append(of_run | {"task_id": task, "try_number": 1, "duration": 30.0} | told)
         return run
 
     def log(self, event, run, body, task=None, minutes_ago=1):
@@ -99,6 +103,13 @@ class FakeAirflow(LoopbackServer):
             offset = int(body.get("page_offset") or query.get("offset", [0])[0])
             limit = min(int(body.get("page_limit") or query.get("limit", [50])[0]), _PAGE)
             http.reply(200, {name: items[offset : offset + limit], "total_entries": len(items)})
+        elif found := re.search(r"/taskInstances/(\w+)/logs/1$", path):
+            http.reply(200, {"content": self.logs.get(found[1], []), "continuation_token": None})
+        elif path.endswith("/clearTaskInstances"):
+            [run] = _where(self.runs, dag_run_id=[body["dag_run_id"]])
+            run |= {"state": "queued", "queued_at": ago().isoformat(), "start_date": None, "end_date": None}
+            cleared = _where(self.tasks, dag_run_id=[body["dag_run_id"]], task_id=body["task_ids"])
+            http.reply(200, {"task_instances": cleared, "total_entries": len(cleared)})
         elif path.endswith("/dagRuns") and "logical_date" in body:
             changes = {"dag_run_id": body["dag_run_id"], "run_type": "manual"}
             http.reply(200, self.run(0, "queued", dag=path.split("/")[2], **changes))
@@ -115,13 +126,20 @@ class FakeAirflow(LoopbackServer):
             until = datetime.fromisoformat(body["run_after_lte"])
             runs = _where(self.runs, dag_id=body["dag_ids"], state=body.get("states"))
             runs = [each for each in runs if datetime.fromisoformat(each["run_after"]) <= until]
-            return "dag_runs", sorted(
-                runs, key=lambda run: run["run_after"], reverse=body["order_by"] == "-run_after"
-            )
+            if since := body.get("end_date_gte"):
+                runs = [
+                    run
+                    for run in runs
+                    if datetime.fromisoformat(run["end_date"]) >= datetime.fromisoformat(since)
+                ]
+            order = body["order_by"]
+            return "dag_runs", sorted(runs, key=lambda run: run[order.lstrip("-")], reverse=order[0] == "-")
         if path == "/dags/~/dagRuns/~/taskInstances/list":
-            return "task_instances", _where(
-                self.tasks, dag_id=body["dag_ids"], dag_run_id=body["dag_run_ids"], state=body["state"]
-            )
+            of_runs = _where(self.tasks, dag_id=body["dag_ids"], dag_run_id=body["dag_run_ids"])
+            tasks = _where(of_runs, state=body["state"], task_id=body.get("task_ids"))
+            return "task_instances", [
+                each for each in tasks if each["duration"] <= body.get("duration_lte", 1e9)
+            ]
         if path == "/eventLogs":
             return "event_logs", _where(self.events, event=query["included_events"])
         return ("import_errors", self.import_errors) if path == "/importErrors" else None

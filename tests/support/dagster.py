@@ -18,10 +18,13 @@ class FakeDagster(LoopbackServer):
         super().__init__()
         beat = {"required": True, "healthy": True, "lastHeartbeatTime": seconds(0.5)}
         self.daemons = {
-            name: beat | {"daemonType": name} for name in ("SCHEDULER", "SENSOR", "QUEUED_RUN_COORDINATOR")
+            name: beat | {"daemonType": name}
+            for name in ("SCHEDULER", "SENSOR", "QUEUED_RUN_COORDINATOR", "FRESHNESS_DAEMON")
         }
         self.locations, self.runs, self.steps, self.ticks = {}, {}, {}, {}
         self.assets, self.attempts, self.executions = [], {}, {}
+        self.freshness = {}  # by asset. None: this version lacks the field
+        self.ops, self.partition_keys, self.requested = ["extract", "load"], [], []
         self.fault, self.launch = None, "LaunchRunSuccess"
         self.repository = self.job("nightly")
         self.run(10)
@@ -65,6 +68,8 @@ class FakeDagster(LoopbackServer):
             "endTime": seconds(minutes_ago - 0.5) if finished else None,
             "parentRunId": None,
             "tags": [],
+            "runConfig": {},
+            "pipelineSnapshotId": "snapshot",
             "assetSelection": None,
             "solidSelection": None,
             "repositoryOrigin": {"repositoryLocationName": location},
@@ -98,7 +103,15 @@ class FakeDagster(LoopbackServer):
         text = json.loads(http.seen.body)["query"]
         if "launchRun" in text:
             run = self.run(0, "QUEUED") if self.launch == "LaunchRunSuccess" else None
-            return http.reply(200, {"data": {"launchRun": {"__typename": self.launch, "run": run}}})
+            name = re.search(r"launchRun\w*", text)[0]
+            return http.reply(200, {"data": {name: {"__typename": self.launch, "run": run}}})
+        if "scheduleDryRun" in text:
+            return http.reply(
+                200, {"data": {"scheduleDryRun": {"evaluationResult": {"runRequests": self.requested}}}}
+            )
+        if "freshnessStatusInfo" in text and self.freshness is None:
+            unknown = "Cannot query field 'freshnessStatusInfo' on type 'AssetNode'."
+            return http.reply(400, {"data": None, "errors": [{"message": unknown}]})
         asked = re.findall(r"^(\w+): (\w+)(\(.*?\))?", text, re.MULTILINE)
         return http.reply(200, {"data": {alias: self._answer(name, given) for alias, name, given in asked}})
 
@@ -121,15 +134,34 @@ class FakeDagster(LoopbackServer):
                     "state": {"ticks": self.ticks.get(given[f"{noun}Name"], [])},
                 }
             case "assetNodes":
-                return self.assets
+                return [each | self._policy(each["assetKey"]["path"][0]) for each in self.assets]
+            case "pipelineSnapshotOrError":
+                return {
+                    "__typename": "PipelineSnapshot",
+                    "solidHandles": [{"handleID": op} for op in self.ops],
+                }
+            case "partitionSetOrError":
+                newest = {
+                    "__typename": "Partitions",
+                    "results": [{"name": key} for key in self.partition_keys],
+                }
+                return {"__typename": "PartitionSet", "newest": newest}
             case "assetsLatestInfo":
                 return [{"assetKey": {"path": [key]}, "latestRun": run} for key, run in self.attempts.items()]
         return self.executions[given["checkName"]]
+
+    def _policy(self, asset):
+        status = (self.freshness or {}).get(asset)
+        return {"freshnessStatusInfo": status and {"freshnessStatus": status}}
 
     def _runs(self, arguments, job):
         runs = sorted(self.runs.get(job, []), key=lambda run: run["creationTime"], reverse=True)
         runs = [run for run in runs if "statuses" not in arguments or run["status"] == "SUCCESS"]
         for key, value in re.findall(r'key: "([^"]*)", value: "([^"]*)"', arguments):
             here = {"repositoryLocationName": value}
-            runs = [run for run in runs if run["repositoryOrigin"] == here or {"key": key} in run["tags"]]
+            runs = [
+                run
+                for run in runs
+                if run["repositoryOrigin"] == here or {"key": key, "value": value} in run["tags"]
+            ]
         return runs[: int(re.search(r"limit: (\d+)", arguments)[1])]

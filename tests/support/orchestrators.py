@@ -127,6 +127,18 @@ class Airflow(Orchestrator):
         run = self.until(lambda: next((run for run in self.runs(dag)[:1] if run["state"] in states), None))
         return f"/dags/{dag}/dagRuns/{quote(run['dag_run_id'])}"
 
+    def trigger(self, dag, logical_date):
+        """Returns the run's path and state, once it has finished."""
+        self.until(lambda: self.dag(dag))
+        made = self.call("POST", f"/dags/{dag}/dagRuns", {"logical_date": logical_date})
+        run = f"/dags/{dag}/dagRuns/{quote(made['dag_run_id'])}"
+        return run, self.outcome(run)
+
+    def outcome(self, run):
+        return self.until(
+            lambda: (state := self.call("GET", run)["state"]) in ("success", "failed") and state
+        )
+
     def tasks(self, run):
         return {
             each["task_id"]: each["state"]
@@ -143,6 +155,7 @@ class Dagster(Orchestrator):
         instance = {"telemetry": {"enabled": False}, "run_queue": {"dequeue_interval_seconds": 1}}
         (home / "dagster.yaml").write_text(json.dumps(instance))
         self.env |= {"DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1"}
+        self.env["FRESHNESS_DAEMON_INTERVAL_SECONDS"] = "5"
 
     @property
     def settings(self):
@@ -172,17 +185,19 @@ class Dagster(Orchestrator):
         assert "errors" not in reply, reply
         return next(iter(reply["data"].values()))
 
-    def launch(self, job, **selection):
+    def launch(self, job, partition=None, steps=None, **selection):
         selector = {
             "repositoryLocationName": "shop",
             "repositoryName": "__repository__",
             "jobName": job,
         } | selection
         asked = "mutation ($run: ExecutionParams!) { launchRun(executionParams: $run) { __typename ... on LaunchRunSuccess { run { runId } } } }"
-        return self.ask(asked, run={"selector": selector})["run"]["runId"]
+        tags = [{"key": "dagster/partition", "value": partition}] if partition else []
+        run = {"selector": selector, "stepKeys": steps, "executionMetadata": {"tags": tags}}
+        return self.ask(asked, run=run)["run"]["runId"]
 
     def runs(self, job):
-        asked = "query ($job: String) { runsOrError(filter: {pipelineName: $job}) { ... on Runs { results { runId status } } } }"
+        asked = "query ($job: String) { runsOrError(filter: {pipelineName: $job}) { ... on Runs { results { runId status stepKeysToExecute runConfig } } } }"
         return self.ask(asked, job=job)["results"]
 
     def outcome(self, job):

@@ -1,18 +1,17 @@
 """Airflow 3, over its REST API. A connection is a DAG."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import ClassVar, Self
-from urllib.parse import quote
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
-from rescue_app.connectors.airflow import states
-from rescue_app.connectors.airflow.client import NEEDS_AIRFLOW_3, Client
+from rescue_app.connectors.airflow import reruns, states
+from rescue_app.connectors.airflow.client import NEEDS_AIRFLOW_3, Client, dag_path
 from rescue_app.connectors.airflow.facts import facts_of
+from rescue_app.connectors.airflow.logs import Errors
 from rescue_app.connectors.airflow.reading import Reader
-from rescue_app.connectors.airflow.replies import VENDOR, Dag, DagRun, Health
+from rescue_app.connectors.airflow.replies import VENDOR, Dag, Health
 from rescue_app.connectors.airflow.schedules import read_schedule
 from rescue_app.connectors.base import Connector, ConnectorSettings, Discovered, HeaderToken, Toolkit
 from rescue_app.connectors.parsing import about_another
@@ -34,11 +33,12 @@ class Airflow(Connector):
     def __init__(self, settings: "AirflowSettings", tools: Toolkit) -> None:
         self._client = Client(settings.base_url, settings.login, tools)
         self._settings, self._redact, self._clock = settings, tools.redact, tools.clock
+        self._errors = Errors(self._client, tools.redact)
 
     def connection(self, connection_id: str, deadline: Deadline) -> Evidence:
         asked_at, health = self._client.health(deadline)
         try:
-            dag = self._client.read(Dag, _path(connection_id), deadline)
+            dag = self._client.read(Dag, dag_path(connection_id), deadline)
         except SourceError:
             if health.metadatabase.status == "unhealthy":
                 raise SourceError(_DATABASE_DOWN) from None
@@ -75,21 +75,13 @@ class Airflow(Connector):
             yield Discovered(name, name, read_schedule(dag, self._redact), left_out)
 
     def sync(self, connection_id: str, deadline: Deadline) -> Receipt:
-        # Set the logical date to now, as Airflow's own button does. Without one, `{{ ds }}` does not render.
-        run = {
-            "dag_run_id": f"pipeline_rescue__{secrets.token_hex(8)}",
-            "logical_date": self._clock().isoformat(),
-        }
-        reply = self._client.post(f"{_path(connection_id)}/dagRuns", run, deadline)
-        if isinstance(reply, Receipt):
-            return reply
+        now, reader = self._clock(), Reader(self._client, self._redact, deadline)
         try:
-            created = DagRun.model_validate_json(reply).key
-        except ValidationError:
-            created = None
-        if created != (connection_id, run["dag_run_id"]):
-            return Receipt(Delivery.UNKNOWN, "Airflow's reply is not the run that we asked for.")
-        return Receipt(Delivery.ACCEPTED, f"Airflow queued the run {run['dag_run_id']}.")
+            dag = self._client.read(Dag, dag_path(connection_id), deadline)
+            [reading] = reader.read([dag], now + CLOCK_SKEW, audit_log=self._settings.audit_log)
+        except SourceError as error:
+            return Receipt(Delivery.REFUSED, str(error))
+        return reruns.start(self._client, reading, self._redact, now, deadline)
 
     def _dags(self, deadline: Deadline) -> Iterator[Dag]:
         # By default the list hides stale DAGs, and one with an import error is stale.
@@ -99,15 +91,13 @@ class Airflow(Connector):
         self, dags: list[Dag], health: Health, now: datetime, deadline: Deadline
     ) -> dict[str, JobFacts]:
         url, audit_log = self._settings.base_url, self._settings.audit_log
-        readings = Reader(self._client, deadline).read(dags, now + CLOCK_SKEW, audit_log=audit_log)
+        reader = Reader(self._client, self._redact, deadline)
+        readings = reader.read(dags, now + CLOCK_SKEW, audit_log=audit_log)
+        reader.explain(readings, self._errors)
         return {
-            each.dag.dag_id: facts_of(each, health, url, self._redact, audit_log=audit_log)
+            each.dag.dag_id: facts_of(each, health, url, self._redact, now, audit_log=audit_log)
             for each in readings
         }
-
-
-def _path(dag_id: str) -> str:
-    return f"/dags/{quote(dag_id, safe='')}"
 
 
 class AirflowSettings(ConnectorSettings):

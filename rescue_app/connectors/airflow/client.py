@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
+from urllib.parse import quote
 
 from rescue_app.connectors.airflow.replies import VENDOR, Health, M, Page, Version, error_message
 from rescue_app.connectors.base import Toolkit
@@ -16,7 +17,7 @@ from rescue_app.runtime.errors import SourceError, SubjectError
 
 NEEDS_AIRFLOW_3 = "Pipeline Rescue reads Airflow 3 only, through /api/v2."
 _V2 = "/api/v2"
-_MOST_PAGES = 200
+MOST_ROWS, _MOST_PAGES = 500, 200
 _TOKEN_LIFE = timedelta(hours=1)  # a day by default, and the reply does not say
 _API = Api(
     VENDOR,
@@ -31,6 +32,10 @@ _API = Api(
 )
 _CHECK_LOGIN = "Check username and password. If this Airflow has no password login, give a token."
 _LOGIN = Api("Airflow's login", dict.fromkeys((400, 401, 403, 404, 405, 422), _CHECK_LOGIN), error_message)
+
+
+def dag_path(dag_id: str) -> str:
+    return f"/dags/{quote(dag_id, safe='')}"
 
 
 class Client:
@@ -85,7 +90,7 @@ class Client:
         """Airflow silently cuts a page to its own maximum, so only the total says when to stop."""
         seen = 0
         for _ in range(_MOST_PAGES):
-            page = self.page(model, path, deadline, seen, 500, **filters)
+            page = self.page(model, path, deadline, seen, MOST_ROWS, **filters)
             yield from page.items
             seen += len(page.items)
             if seen >= page.total_entries:

@@ -1,34 +1,30 @@
 """Turns what was read about a DAG into the facts that its rules judge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import takewhile
 from urllib.parse import quote
 
-from rescue_app.connectors.airflow.reading import FAILED, UNDER_WAY, Reading
-from rescue_app.connectors.airflow.replies import DagRun, Health, Part
-from rescue_app.connectors.airflow.schedules import read_schedule
-from rescue_app.connectors.orchestrators import last_line, with_runs
+from rescue_app.connectors import periods
+from rescue_app.connectors.airflow import coverage, reruns
+from rescue_app.connectors.airflow.reading import UNDER_WAY, Reading
+from rescue_app.connectors.airflow.replies import DagRun, Health, Part, Task
+from rescue_app.connectors.orchestrators import last_line, noting_aside, with_runs
 from rescue_app.connectors.parsing import word
 from rescue_app.core import format
 from rescue_app.core.facts.jobs import Alert, JobFacts
-from rescue_app.core.facts.runs import Run, RunOutcome
+from rescue_app.core.facts.runs import Run
 from rescue_app.core.spec import Link
 from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
 
-_OUTCOMES: dict[str, RunOutcome] = {
-    "success": "succeeded",
-    "failed": "failed",
-    "queued": "queued",
-    "running": "running",
-}
 _MOST_TASKS = 50
-_MARKS_UNSEEN = "The audit log is not read, so a task marked as a success by hand would count as a real one."
+_MARKS_UNSEEN = "The audit log is not read, so a task that ran and was then marked as a success would count."
+_BULK_MARKS_UNSEEN = "Airflow keeps no trace of a task that was marked in bulk as a success while it ran."
 
 
 def facts_of(
-    reading: Reading, health: Health, base_url: str, redact: Redactor, *, audit_log: bool
+    reading: Reading, health: Health, base_url: str, redact: Redactor, now: datetime, *, audit_log: bool
 ) -> JobFacts:
     dag, success = reading.dag, reading.success
     words = {
@@ -36,27 +32,71 @@ def facts_of(
         "code": _code(reading, redact),
         "paused": ("yes" if dag.is_paused else "no", ""),
     }
-    alerts: tuple[Alert, ...] = ()
     if success:
         words["work_done"] = "yes" if reading.did_work else "none", ""
-        words["marks"] = _marks(reading, redact) if audit_log else ("not read", "")
-        why = "did not succeed, although the newest run counts as a success"
-        alerts = tuple(Alert(name, f"{name} {why}") for name in _steps(reading, success, redact))
-    schedule = read_schedule(dag, redact)
+        words["marks"] = _marks(reading, redact, audit_log=audit_log)
+    schedule = reading.schedule
+    last_success = next((run for run in reading.runs if run.state == "success"), None)
+    as_of = coverage.outdated_since(last_success, reading.runs, schedule) if last_success else None
+    due_at = None if schedule.kind == "manual" else _due_at(reading, as_of)
     facts = JobFacts(
         id=dag.dag_id,
         reported={name: said for name, (said, _) in words.items()},
         details={name: detail for name, (_, detail) in words.items() if detail},
-        alerts={"tasks": alerts},
-        unseen={} if audit_log else {"marks by hand": _MARKS_UNSEEN},
+        alerts={
+            "tasks": tuple(_task_alerts(reading, redact)),
+            periods.OTHER_RUNS.id: tuple(_other_runs(reading, redact)),
+        },
+        unseen={
+            "marks by hand": _BULK_MARKS_UNSEEN if audit_log else _MARKS_UNSEEN,
+            **dict(_periods_left_out(reading)),
+        },
         links=tuple(_links(reading, base_url)),
         steady={"paused": words["paused"][0]},
         paused=dag.is_paused,
-        needs_input=dag.timetable_partitioned or "manual" not in (dag.allowed_run_types or ["manual"]),
+        needs_input=not reruns.can_help(reading, due_at, now),
         schedule=schedule,
-        due_at=None if schedule.kind == "manual" else _due_at(reading),
+        due_at=due_at,
+        as_of=as_of,
     )
-    return with_runs(facts, [_run(reading, run, redact) for run in reading.runs])
+    facts = with_runs(facts, [_run(reading, run, redact) for run in reading.runs])
+    newest = next((run for run in reading.listed if run.state == "success"), None)
+    return (
+        noting_aside(facts, "for its newest date. A run for an earlier one")
+        if newest != last_success
+        else facts
+    )
+
+
+def _periods_left_out(reading: Reading) -> Iterator[tuple[str, str]]:
+    since = reading.runs[-1].run_after if reading.runs else None
+    claims = coverage.claims(
+        [run for run in reading.listed if since and run.run_after >= since], reading.schedule
+    )
+    return periods.periods_left_out(claims, periods.counted(claims))
+
+
+def _other_runs(reading: Reading, redact: Redactor) -> Iterator[Alert]:
+    for run in reading.other_failures:
+        yield periods.failure_alert(redact.name(run.dag_run_id, 250), _run(reading, run, redact), "task")
+    for run_id, failed_at in reading.being_retried.items():
+        name = redact.name(run_id, 250)
+        yield Alert(name, f"{name} failed at {format.moment(failed_at)}, and its retry has not finished")
+
+
+def _task_alerts(reading: Reading, redact: Redactor) -> Iterator[Alert]:
+    if (success := reading.success) is None:
+        return
+    errors = {
+        redact.name(task.task_id, 250): error
+        for task, error in reading.errors.items()
+        if task.run == success.key
+    }
+    for name in _names(reading.failures_of(success), redact):
+        because = f'. The reason given: "{errors[name].rstrip(".")}"' if name in errors else ""
+        yield Alert(name, f"{name} did not succeed, although the newest run counts as a success{because}")
+    for name in _names(reading.skipped_since_failing, redact):
+        yield Alert(name, f"{name} failed the last time that it ran, and each run since has skipped it")
 
 
 def _scheduler(health: Health, reading: Reading, redact: Redactor) -> tuple[str, str]:
@@ -92,46 +132,50 @@ def _code(reading: Reading, redact: Redactor) -> tuple[str, str]:
     return ("gone", f"{file}, so it starts no run") if dag.is_stale else ("loads", "")
 
 
-def _marks(reading: Reading, redact: Redactor) -> tuple[str, str]:
-    if reading.marks is None:
-        return "forbidden", ""
-    if not reading.marks:
-        return "none", ""
-    names = [
-        f"task {redact.name(mark.task, 250)}" if mark.task else "the whole run" for mark in reading.marks
-    ]
-    return "marked", f"{format.listed(list(dict.fromkeys(names)))} as one by hand"
+def _marks(reading: Reading, redact: Redactor, *, audit_log: bool) -> tuple[str, str]:
+    names = ["the whole run" for mark in reading.marks or () if not mark.task]
+    names += [f"task {name}" for name in _names(reading.marked_tasks, redact)]
+    if names:
+        return "marked", f"{format.listed(list(dict.fromkeys(names)))} as one by hand"
+    if not audit_log:
+        return "not read", ""
+    return "forbidden" if reading.marks is None else "none", ""
 
 
-def _due_at(reading: Reading) -> datetime | None:
+def _due_at(reading: Reading, as_of: datetime | None) -> datetime | None:
     """Return when the first run after the last success was due.
 
     Airflow's own next-run time advances as soon as a run is created, even if it never starts.
     """
     later = takewhile(lambda run: run.state != "success", reading.runs)
-    created = (run.run_after for run in later if run.run_type == "scheduled")
-    return min(filter(None, (*created, reading.dag.next_dagrun_run_after)), default=None)
+    due = [run.run_after for run in later if run.run_type == "scheduled"]
+    if as_of and (length := periods.period_length(reading.schedule, as_of)):
+        due.append(as_of + length)
+    return min(filter(None, (*due, reading.dag.next_dagrun_run_after)), default=None)
 
 
 def _run(reading: Reading, run: DagRun, redact: Redactor) -> Run:
-    outcome = _OUTCOMES.get(run.state, "unknown")
-    ended = run.end_date if outcome in ("succeeded", "failed") else None
-    return Run(
-        outcome, run.began, ended, steps=() if outcome == "succeeded" else _steps(reading, run, redact)
-    )
+    if run.outcome == "succeeded":
+        return Run(run.outcome, run.began, run.end_date)
+    if run.outcome != "failed":
+        return Run(run.outcome, run.began, steps=_names(reading.tasks_of(run, *UNDER_WAY), redact))
+    failed = reading.failures_of(run)
+    reason = next((reading.errors[task] for task in failed if task in reading.errors), None)
+    return Run(run.outcome, run.began, run.end_date, reason=reason, steps=_names(failed, redact))
 
 
-def _steps(reading: Reading, run: DagRun, redact: Redactor) -> tuple[str, ...]:
-    if run.state == "running":
-        names = reading.tasks_of(run, *UNDER_WAY)
-    else:
-        names = reading.tasks_of(run, "failed") or reading.tasks_of(run, *FAILED)
-    return tuple(redact.name(name, 250) for name in names[:_MOST_TASKS])
+def _names(tasks: Iterable[Task], redact: Redactor) -> tuple[str, ...]:
+    return tuple(redact.name(name, 250) for name in sorted({task.task_id for task in tasks})[:_MOST_TASKS])
 
 
 def _links(reading: Reading, base_url: str) -> Iterator[Link]:
     page = f"{base_url}/dags/{quote(reading.dag.dag_id, safe='')}"
-    for title, run in ("Newest finished run", reading.finished), ("Run in progress", reading.running):
+    failed = next(iter(reading.other_failures), None)
+    for title, run in (
+        ("Failed run", failed),
+        ("Newest finished run", reading.finished),
+        ("Run in progress", reading.running),
+    ):
         if run:
             yield Link(f"{title} in Airflow", f"{page}/runs/{quote(run.dag_run_id, safe='')}")
     yield Link("DAG in Airflow", page)

@@ -1,4 +1,4 @@
-"""Finds successes that a person marked by hand. Only the audit log tells them apart from real ones."""
+"""Finds in the audit log the successes that a person marked by hand."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,9 +15,9 @@ EVENTS = (
     "patch_task_group_instances",
     "bulk_task_instances",
 )
-# The event that a worker logs when a task fails. Airflow does not log bulk changes to tasks, so a failure in
-# a run that is now a success is the only trace of one.
-FAILURE = "failed"
+# What a worker or the scheduler logs when a task fails. Airflow does not log bulk changes to tasks, so a
+# failure in a run that is now a success may be the only trace of one.
+FAILURES = ("failed", "heartbeat timeout", "stuck in queued tries exceeded")
 _SAME_REQUEST = timedelta(seconds=5)  # a task that never ran gets its start time from the mark
 
 
@@ -32,10 +32,15 @@ class Mark:
         """Whether the mark still applies. It stops applying once the marked work has really run again."""
         if self.task is None:
             return run.start_date is None or run.start_date <= self.when + _SAME_REQUEST
-        marked = (each for each in succeeded if f"{each.task_id}.".startswith(f"{self.task}."))
-        return not all(
-            self._ran_since(each) for each in marked if self.map_index in (None, str(each.map_index))
-        )
+        return bool(self.applies_to(succeeded))
+
+    def applies_to(self, succeeded: Sequence[Task]) -> list[Task]:
+        marked = (each for each in succeeded if self.task and f"{each.task_id}.".startswith(f"{self.task}."))
+        return [
+            each
+            for each in marked
+            if self.map_index in (None, str(each.map_index)) and not self._ran_since(each)
+        ]
 
     def _ran_since(self, task: Task) -> bool:
         queued, started = task.queued_when, task.start_date
@@ -47,7 +52,7 @@ def marks_in(event: Event) -> Iterator[Mark]:
 
     The same event names are also used for notes and for marking as failed.
     """
-    if event.event == FAILURE:
+    if event.event in FAILURES:
         if event.task_id:
             index = None if event.map_index is None else str(event.map_index)
             yield Mark((str(event.dag_id), str(event.run_id)), event.when, event.task_id, index)

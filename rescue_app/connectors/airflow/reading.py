@@ -2,35 +2,47 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from itertools import pairwise
+from datetime import datetime
 from typing import Any
 
-from rescue_app.connectors.airflow.client import Client
-from rescue_app.connectors.airflow.marks import EVENTS, FAILURE, Mark, marks_in
+from rescue_app.connectors import periods
+from rescue_app.connectors.airflow import coverage
+from rescue_app.connectors.airflow.client import MOST_ROWS, Client
+from rescue_app.connectors.airflow.logs import Errors
+from rescue_app.connectors.airflow.marks import EVENTS, FAILURES, Mark, marks_in
 from rescue_app.connectors.airflow.replies import BrokenFile, Dag, DagRun, Event, Task
+from rescue_app.connectors.airflow.runs import RunLists
+from rescue_app.connectors.airflow.schedules import read_schedule
 from rescue_app.connectors.rest import Forbidden
+from rescue_app.core.facts.jobs import Schedule
 from rescue_app.core.facts.runs import KEPT_RUNS
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.runtime.errors import SourceError
+from rescue_app.runtime.redaction import Redactor
 
 FAILED = ("failed", "upstream_failed")
 UNDER_WAY = (
     *("scheduled", "queued", "running", "restarting"),
     *("up_for_retry", "up_for_reschedule", "deferred"),
 )
-_RUNS, _TASKS = "/dags/~/dagRuns/list", "/dags/~/dagRuns/~/taskInstances/list"
-_LOG = "/eventLogs"
-_FEWEST_RUNS, _MOST_RUNS, _MOST_PAGES = 25, 500, 50
-_TOO_QUICK_FOR_WORK = timedelta(seconds=5)
+_TASKS, _LOG = "/dags/~/dagRuns/~/taskInstances/list", "/eventLogs"
+_SECONDS_FOR_LOGS = 10
+_MOST_OTHER_RUNS = 20
 
 
 @dataclass
 class Reading:
     dag: Dag
-    runs: list[DagRun] = field(default_factory=list)  # newest first, with no backfill
-    tasks: list[Task] = field(default_factory=list)  # the unsuccessful tasks of `finished` and `running`
+    schedule: Schedule
+    listed: list[DagRun] = field(default_factory=list)  # newest first
+    runs: list[DagRun] = field(default_factory=list)  # the newest that count, and the last success
+    other_failures: list[DagRun] = field(default_factory=list)  # that the last success did not make up for
+    being_retried: dict[str, datetime] = field(default_factory=dict)  # by run: when it failed
+    tasks: list[Task] = field(default_factory=list)  # the unsuccessful tasks of the runs that matter now
+    errors: dict[Task, str] = field(default_factory=dict)
     did_work: bool = True
+    skipped_since_failing: list[Task] = field(default_factory=list)
+    marked_tasks: list[Task] = field(default_factory=list)
     marks: list[Mark] | None = field(default_factory=list)  # None: we may not read them
     broken_file: BrokenFile | None = None
 
@@ -47,127 +59,168 @@ class Reading:
     def running(self) -> DagRun | None:
         return next((run for run in reversed(self.runs) if run.state == "running"), None)
 
-    def tasks_of(self, run: DagRun, *states: str) -> list[str]:
-        return sorted({task.task_id for task in self.tasks if task.run == run.key and task.state in states})
+    def tasks_of(self, run: DagRun, *states: str) -> list[Task]:
+        found = (task for task in self.tasks if task.run == run.key and task.state in states)
+        return sorted(found, key=lambda task: (task.task_id, task.map_index))
+
+    def failures_of(self, run: DagRun) -> list[Task]:
+        return self.tasks_of(run, "failed") or self.tasks_of(run, *FAILED)
+
+    def add(self, runs: Iterable[DagRun]) -> None:
+        by_id = {run.dag_run_id: run for run in (*self.listed, *runs)}
+        self.listed = sorted(by_id.values(), key=lambda run: run.run_after, reverse=True)
+        claims = coverage.claims(self.listed, self.schedule)
+        counted = periods.counted(claims)
+        own = [by_id[each.id] for each in counted]
+        success = next((run for run in own if run.state == "success"), None)
+        self.runs = [run for place, run in enumerate(own) if place < KEPT_RUNS or run is success]
+        self.other_failures = [
+            by_id[each.id] for each in periods.standing_failures(claims, counted)[:_MOST_OTHER_RUNS]
+        ]
 
 
 @dataclass(frozen=True)
 class Reader:
     client: Client
+    redact: Redactor
     deadline: Deadline
 
     def read(self, dags: Iterable[Dag], until: datetime, *, audit_log: bool) -> list[Reading]:
-        found = {dag.dag_id: Reading(dag) for dag in dags}
+        found = {dag.dag_id: Reading(dag, read_schedule(dag, self.redact)) for dag in dags}
         readings = list(found.values())
-        for name, runs in self._newest(found, until, KEPT_RUNS).items():
-            found[name].runs = runs
-        failing = [name for name, each in found.items() if _lacks_success(each.runs)]
-        for name, runs in self._newest(failing, until, 1, states=["success"]).items():
-            found[name].runs += runs
-
-        of_interest = [run for each in readings for run in (each.finished, each.running) if run]
+        self._list_runs(found, until)
+        of_interest = [
+            run for each in readings for run in (each.finished, each.running, *each.other_failures) if run
+        ]
         for task in self._tasks(of_interest, state=[*FAILED, *UNDER_WAY, "skipped", "removed"]):
             found[task.dag_id].tasks.append(task)
         self._look_for_work(readings)
+        self._look_for_skipped_failures(readings)
         if audit_log:
-            self._look_for_marks(readings)
+            self._read_audit_log(readings)
         if broken := [each for each in readings if each.dag.has_import_errors]:
             self._look_for_errors(broken)
         return readings
 
-    def _newest(
-        self, dag_ids: Collection[str], until: datetime, count: int, **filters: Any
-    ) -> dict[str, list[DagRun]]:
-        """Return each DAG's newest runs.
+    def explain(self, readings: Sequence[Reading], errors: Errors) -> None:
+        """Add the error of each DAG's first failed task, as far as the time allows."""
+        deadline = self.deadline.within(min(self.deadline.remaining / 3, _SECONDS_FOR_LOGS))
+        for each in readings:
+            runs = filter(None, (each.finished, *each.other_failures))
+            task = next((task for run in runs for task in each.tasks_of(run, "failed")), None)
+            if task and (error := errors.of(task, deadline)):
+                each.errors[task] = error
 
-        A busy DAG can fill the shared page, so each is dropped from the query once it has enough.
-        """
-        found: dict[str, dict[str, DagRun]] = {name: {} for name in dag_ids}
-        wanted, offset = set(dag_ids), 0
-        for _ in range(_MOST_PAGES):
-            if not wanted:
-                return {name: _own(runs.values())[:count] for name, runs in found.items()}
-            limit = min(max(len(wanted) * count, _FEWEST_RUNS), _MOST_RUNS)
-            # Any other order puts a backfill or a cleared run first, or a run with no logical date last.
-            asked = filters | {
-                "dag_ids": sorted(wanted),
-                "order_by": "-run_after",
-                "run_after_lte": until.isoformat(),
-            }
-            page = self.client.page(DagRun, _RUNS, self.deadline, offset, limit, **asked)
-            if any(run.dag_id not in wanted or run.run_after > until for run in page.items) or any(
-                newer.run_after < older.run_after for newer, older in pairwise(page.items)
-            ):
-                raise SourceError("Airflow did not list the runs that we asked for, newest first.")
-            for run in page.items:
-                found[run.dag_id].setdefault(run.dag_run_id, run)
-            offset += len(page.items)
-            if offset >= page.total_entries:
-                wanted = set()
-            elif answered := {name for name in wanted if _is_enough(found[name].values(), count)}:
-                wanted, until, offset = wanted - answered, page.items[-1].run_after, 0
-        raise SourceError("Airflow's list of runs did not end, so the newest may be missing.")
+    def _list_runs(self, found: dict[str, Reading], until: datetime) -> None:
+        lists, dags = RunLists(self.client, self.deadline), {name: each.dag for name, each in found.items()}
+        for name, runs in lists.newest(dags, until, KEPT_RUNS).items():
+            found[name].add(runs)
+        failing = {name: each.dag for name, each in found.items() if _lacks_success(each)}
+        for name, runs in lists.newest(failing, until, 1, states=["success"]).items():
+            found[name].add(runs)
+        since = {name: run.began for name, each in found.items() if (run := each.success)}
+        for run in lists.failed_since(since, until):
+            found[run.dag_id].add([run])
 
-    def _tasks(self, runs: Sequence[DagRun], **filters: Any) -> Iterator[Task]:
+    def _tasks(self, runs: Sequence[DagRun], order_by: str = "id", **filters: Any) -> Iterator[Task]:
         if runs:
             keys = {run.key for run in runs}
-            listed = self.client.every(Task, _TASKS, self.deadline, order_by="id", **_about(keys), **filters)
+            listed = self.client.every(
+                Task, _TASKS, self.deadline, order_by=order_by, **_about(keys), **filters
+            )
             # Different DAGs can have the same run id.
             yield from (task for task in listed if task.run in keys)
 
     def _look_for_work(self, readings: Sequence[Reading]) -> None:
-        """Find successful runs in which no task succeeded.
+        """Find the successful runs in which no task ran, and the tasks that succeeded without running."""
+        doubted = {run.key: (each, run) for each in readings if (run := each.success)}
+        unrun = list(self._tasks([run for _, run in doubted.values()], state=["success"], duration_lte=0))
+        for task in unrun:
+            if task.was_marked_unrun:
+                doubted[task.run][0].marked_tasks.append(task)
 
-        Only runs that were very short or have an unsuccessful task are examined.
-        """
-        doubted = {
-            run.key: each
-            for each in readings
-            if (run := each.success)
-            and (
-                any(task.run == run.key for task in each.tasks)
-                or (run.end_date or run.began) - run.began < _TOO_QUICK_FOR_WORK
-            )
-        }
-        for task in self._tasks(
-            [each.success for each in doubted.values() if each.success], state=["success"]
-        ):
-            doubted.pop(task.run, None)
-            if not doubted:
+        def settle(task: Task) -> None:
+            # An EmptyOperator is no work, unless the DAG has nothing else.
+            if task.run in doubted and (
+                task.ran or all(t.run != task.run for t in doubted[task.run][0].tasks)
+            ):
+                del doubted[task.run]
+
+        for task in unrun:
+            settle(task)
+        while asked := [run for _, run in doubted.values()]:
+            # This order mixes the runs, so that one page settles many. The next query leaves those out.
+            for seen, task in enumerate(self._tasks(asked, "-duration", state=["success"]), 1):
+                settle(task)
+                if not doubted or (seen % MOST_ROWS == 0 and len(doubted) < len(asked)):
+                    break
+            else:
                 break
-        for each in doubted.values():
+        for each, _ in doubted.values():
             each.did_work = False
 
-    def _look_for_marks(self, readings: Sequence[Reading]) -> None:
+    def _look_for_skipped_failures(self, readings: Sequence[Reading]) -> None:
+        """Find the tasks that failed in a recent run, and that every run since has skipped."""
+        skipped = {
+            each.dag.dag_id: {task.task_id for task in each.tasks_of(each.success, "skipped")}
+            for each in readings
+            if each.success and any(run.state == "failed" for run in each.runs)
+        }
+        doubted = [each for each in readings if skipped.get(each.dag.dag_id)]
+        names = sorted({name for each in skipped.values() for name in each})
+        runs = [run for each in doubted for run in each.runs]
+        tasks = list(self._tasks(runs, task_ids=names, state=["failed", "success"]))
+        for each in doubted:
+            unsettled = skipped[each.dag.dag_id]
+            for run in each.runs:
+                tried = [task for task in tasks if task.run == run.key and task.task_id in unsettled]
+                each.skipped_since_failing += [task for task in tried if task.state == "failed"]
+                unsettled -= {task.task_id for task in tried}
+
+    def _read_audit_log(self, readings: Sequence[Reading]) -> None:
         successes = {run.key: (each, run) for each in readings if (run := each.success)}
         if not successes:
             return
+        active = {
+            run.key: (each, run, success)
+            for each, success in successes.values()
+            for run in each.runs
+            if run.state in ("queued", "running")
+        }
         since = min(min(run.run_after, run.began) for _, run in successes.values())
         asked = {"after": since.isoformat(), "order_by": "id"}
         try:
             events = list(self.client.every(Event, _LOG, self.deadline, included_events=EVENTS, **asked))
-            events += self._failures(successes, asked | {"included_events": FAILURE})
+            events += self._failures([*successes, *active], asked | {"included_events": FAILURES})
         except Forbidden:
             for each in readings:
                 each.marks = None
             return
+        for event in events:
+            if event.event in FAILURES and (found := active.get((event.dag_id or "", event.run_id or ""))):
+                each, run, success = found
+                # Clearing a run queues it again, and erases its failure everywhere but here.
+                if success.began <= event.when < (run.queued_at or run.began):
+                    each.being_retried[run.dag_run_id] = event.when
         marks = [mark for event in events for mark in marks_in(event) if mark.run in successes]
         succeeded = list(
             self._tasks([successes[mark.run][1] for mark in marks if mark.task], state=["success"])
         )
         for mark in marks:
             each, run = successes[mark.run]
-            if mark.stands(run, [task for task in succeeded if task.run == mark.run]):
+            own = [task for task in succeeded if task.run == mark.run]
+            if mark.stands(run, own):
+                each.marked_tasks += mark.applies_to(own)
                 each.marks = [*(each.marks or ()), mark]
 
-    def _failures(self, runs: Collection[tuple[str, str]], asked: dict[str, str]) -> Iterator[Event]:
+    def _failures(self, runs: Collection[tuple[str, str]], asked: dict[str, Any]) -> Iterator[Event]:
         """Yield task failures from the audit log.
 
         They are read for the whole server, unless one call for each run is cheaper.
         """
         filters: list[dict[str, str]] = [{"dag_id": dag, "run_id": run} for dag, run in runs]
         if len(runs) > 1:
-            first = self.client.page(Event, _LOG, self.deadline, 0, _MOST_RUNS, **asked)
+            first = self.client.page(Event, _LOG, self.deadline, 0, MOST_ROWS, **asked)
             if first.total_entries <= len(first.items):
                 yield from first.items
                 return
@@ -189,15 +242,5 @@ def _about(runs: Collection[tuple[str, str]]) -> dict[str, list[str]]:
     return {"dag_ids": sorted({dag for dag, _ in runs}), "dag_run_ids": sorted({run for _, run in runs})}
 
 
-def _own(runs: Iterable[DagRun]) -> list[DagRun]:
-    return [run for run in runs if run.run_type != "backfill"]
-
-
-def _is_enough(runs: Collection[DagRun], count: int) -> bool:
-    """Whether to stop paging. A DAG with few scheduled runs may have years of backfills behind them."""
-    own = _own(runs)
-    return len(own) >= count or (len(runs) >= _FEWEST_RUNS and any(run.state == "success" for run in own))
-
-
-def _lacks_success(runs: Sequence[DagRun]) -> bool:
-    return len(runs) >= KEPT_RUNS and all(run.state != "success" for run in runs)
+def _lacks_success(reading: Reading) -> bool:
+    return len(reading.listed) >= KEPT_RUNS and all(run.state != "success" for run in reading.runs)

@@ -1,13 +1,20 @@
 """Airflow's JSON, reduced to the fields we allow. Users' values, as in `conf`, are never among them."""
 
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
-from pydantic import AliasChoices, Field, JsonValue, ValidationError
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 
 from rescue_app.connectors.parsing import Model, Time
+from rescue_app.core.facts.runs import RunOutcome
 
 VENDOR = "Airflow"
+_OUTCOMES: dict[str, RunOutcome] = {
+    "success": "succeeded",
+    "failed": "failed",
+    "queued": "queued",
+    "running": "running",
+}
 
 M = TypeVar("M", bound=Model)
 
@@ -52,6 +59,7 @@ class Dag(Model):
     allowed_run_types: list[str] | None = None
     relative_fileloc: str | None = None
     bundle_name: str | None = None
+    bundle_version: str | None = None
 
 
 class DagRun(Model):
@@ -63,6 +71,12 @@ class DagRun(Model):
     queued_at: Time | None = None
     start_date: Time | None = None
     end_date: Time | None = None
+    logical_date: Time | None = None
+    data_interval_end: Time | None = None
+    partition_key: str | None = None
+    partition_date: Time | None = None
+    bundle_version: str | None = None
+    has_conf: Annotated[bool, BeforeValidator(bool)] = Field(False, alias="conf")
 
     @property
     def key(self) -> tuple[str, str]:
@@ -72,8 +86,23 @@ class DagRun(Model):
     def began(self) -> datetime:
         return self.start_date or self.queued_at or self.run_after
 
+    @property
+    def outcome(self) -> RunOutcome:
+        return _OUTCOMES.get(self.state, "unknown")
+
+    @property
+    def date(self) -> datetime | None:
+        """What it was told to load up to. A run that an asset or a person starts may be told nothing."""
+        return self.partition_date or self.data_interval_end or self.logical_date
+
+    @property
+    def period(self) -> datetime:
+        return min(self.date or self.run_after, self.run_after)
+
 
 class Task(Model):
+    model_config = ConfigDict(frozen=True)
+
     dag_id: str
     dag_run_id: str
     task_id: str
@@ -81,10 +110,37 @@ class Task(Model):
     map_index: int = -1
     start_date: Time | None = None
     queued_when: Time | None = None
+    scheduled_when: Time | None = None
+    duration: float | None = None
+    try_number: int | None = None
 
     @property
     def run(self) -> tuple[str, str]:
         return self.dag_id, self.dag_run_id
+
+    @property
+    def ran(self) -> bool:
+        """False where Airflow only set its state: for an EmptyOperator, or because a person marked it."""
+        return self.duration != 0
+
+    @property
+    def was_marked_unrun(self) -> bool:
+        """An EmptyOperator is given a try, and is never scheduled."""
+        return not self.ran and (self.try_number == 0 or self.scheduled_when is not None)
+
+
+class _Raised(Model):
+    exc_type: str
+    exc_value: str = ""
+
+
+class LogEntry(Model):
+    event: str
+    error_detail: list[_Raised] = []
+
+
+class Log(Model):
+    content: list[LogEntry | str]
 
 
 class Event(Model):

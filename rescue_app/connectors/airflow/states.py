@@ -1,10 +1,11 @@
 """The rules and wording for an Airflow DAG."""
 
-from rescue_app.connectors.orchestrators import ADVICE, RUN_RISK, RUN_STATE
+from rescue_app.connectors.orchestrators import ADVICE, RUN_ACTION, RUN_RISK, RUN_STATE
+from rescue_app.connectors.periods import OTHER_RUNS
 from rescue_app.core.job_rules import AlertRule, JobRule, StateRule, Word
 from rescue_app.core.wording import Wording
 
-WORDING = Wording("DAG", "run", "task", ADVICE, RUN_RISK)
+WORDING = Wording("DAG", "run", "task", ADVICE, RUN_RISK, RUN_ACTION)
 
 _NO_SUCCESS = "This applies only when the newest finished run succeeded."
 _AUDIT_LOG = (
@@ -57,6 +58,7 @@ CHECKS: tuple[JobRule, ...] = (
         reads="paused",
     ),
     "last_sync",
+    OTHER_RUNS,
     AlertRule("tasks", "Tasks", "failed task", "sync_failed", acceptable=True),
     StateRule(
         "work_done",
@@ -64,7 +66,9 @@ CHECKS: tuple[JobRule, ...] = (
         "a task succeeded",
         (
             Word("yes", "good", "At least one task of the newest run succeeded."),
-            Word("none", "bad", "The newest run counts as a success, but none of its tasks succeeded."),
+            Word(
+                "none", "bad", "The newest run counts as a success, but none of its tasks ran and succeeded."
+            ),
         ),
         cause="sync_failed",
         if_absent=_NO_SUCCESS,

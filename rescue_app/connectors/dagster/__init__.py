@@ -1,7 +1,7 @@
 """Dagster, open source or Dagster+, over its GraphQL API. A connection is a job."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import ClassVar, Self
@@ -13,7 +13,9 @@ from rescue_app.connectors.dagster import schedules, states, workspace
 from rescue_app.connectors.dagster.facts import Deployment
 from rescue_app.connectors.dagster.graphql import Client, Query, field
 from rescue_app.connectors.dagster.reading import Reading
-from rescue_app.connectors.dagster.replies import VENDOR, Instance, Launch, Loaded, Reply, Workspace
+from rescue_app.connectors.dagster.replies import VENDOR, Instance, Loaded, Workspace
+from rescue_app.connectors.dagster.reruns import Launcher
+from rescue_app.connectors.rest import BadRequest
 from rescue_app.core.actions import Delivery, Receipt
 from rescue_app.core.evidence import Evidence, Mode
 from rescue_app.core.facts.jobs import AccountFacts, Schedule
@@ -25,13 +27,6 @@ from rescue_app.runtime.urls import fit_for_credentials, plain_url
 
 KIND = "dagster"
 _JOBS_A_QUERY = 25
-# After any other reply, such as a PythonError, the run may exist.
-_NOT_LAUNCHED = {
-    "RunConfigValidationInvalid": "The job needs run configuration. Launch it from Dagster's launchpad.",
-    "UnauthorizedError": "The webserver is read-only, or the token may not launch runs.",
-    "PipelineNotFoundError": "The job is no longer there.",
-    "InvalidSubsetError": "The job's selection is not valid.",
-}
 
 
 class Dagster(Connector):
@@ -82,28 +77,11 @@ class Dagster(Connector):
 
     def sync(self, connection_id: str, deadline: Deadline) -> Receipt:
         try:
-            job = workspace.find(self._deployment(deadline).locations, connection_id, self._redact)
+            reading = self._reading(self._deployment(deadline), connection_id)
+            self._fill([reading], deadline)
         except SourceError as error:
             return Receipt(Delivery.REFUSED, str(error))
-        if job is None or job.is_partitioned:
-            return Receipt(Delivery.REFUSED, "The job is not loaded, or needs a partition.")
-        tags = {"tags": [{"key": "pipeline_rescue/approved_at", "value": self._clock().isoformat()}]}
-        run = {"selector": job.selector("jobName"), "executionMetadata": tags}
-        reply = self._client.change(field("launchRun", Launch.FIELDS, executionParams=run), deadline)
-        return reply if isinstance(reply, Receipt) else self._receipt(reply)
-
-    def _receipt(self, body: bytes) -> Receipt:
-        try:
-            launch = Launch.model_validate((Reply.model_validate_json(body).data or {}).get("launchRun"))
-        except ValueError:
-            return Receipt(Delivery.UNKNOWN, "Dagster's reply does not say whether it launched a run.")
-        if launch.kind == "LaunchRunSuccess" and launch.run:
-            return Receipt(
-                Delivery.ACCEPTED, f"Dagster launched the run {self._redact.name(launch.run.run_id, 80)}."
-            )
-        if launch.kind in _NOT_LAUNCHED:
-            return Receipt(Delivery.REFUSED, _NOT_LAUNCHED[launch.kind])
-        return Receipt(Delivery.UNKNOWN, f"Dagster answered with {self._redact.line(launch.kind, 80)}.")
+        return Launcher(self._client, self._redact, self._clock(), deadline).start(reading)
 
     def _deployment(self, deadline: Deadline) -> Deployment:
         query, instances, workspaces = Query(), list[Instance](), list[Workspace]()
@@ -118,14 +96,20 @@ class Dagster(Connector):
     def _reading(self, deployment: Deployment, connection_id: str) -> Reading:
         job = workspace.find(deployment.locations, connection_id, self._redact)
         others = {each.name for each in deployment.locations} - {job.location} if job else set()
-        return Reading(connection_id, job, frozenset(others))
+        return Reading(id=connection_id, definition=job, other_locations=frozenset(others))
 
     def _fill(self, readings: Sequence[Reading], deadline: Deadline) -> None:
-        for ask in Reading.ask_first, Reading.ask_next:
+        def send(ask: Callable[[Reading, Query], None]) -> None:
             query = Query()
             for reading in readings:
                 ask(reading, query)
             self._client.run(query, deadline)
+
+        for ask in Reading.ask_first, Reading.ask_coverage, Reading.ask_next:
+            send(ask)
+        # This goes alone, because a Dagster that lacks the field refuses the whole request.
+        with suppress(BadRequest):
+            send(Reading.ask_freshness)
 
 
 class DagsterSettings(ConnectorSettings):

@@ -13,34 +13,47 @@ def missing_outputs(reading: Reading) -> Iterator[tuple[str, str]]:
         name, built = asset.asset_key.name, next(iter(asset.asset_materializations), None)
         if problem := _problem(reading, built, attempts.get(name)):
             yield name, problem
-    yield from ((step, "failed, and the retry that succeeded left it out") for step in _not_retried(reading))
+    if (last := reading.finished) and last.status == "SUCCESS":
+        failed = {
+            key
+            for row in reading.ancestors(last)
+            if (steps := reading.steps.get(row.run_id))
+            for key in steps.keys("FAILURE")
+        }
+        for step in sorted(reading.steps_left(last), key=lambda key: (key not in failed, key)):
+            yield (
+                step,
+                f"{'failed' if step in failed else 'did not run'}, and the retry that succeeded left it out",
+            )
 
 
 def _problem(reading: Reading, built: Materialization | None, attempt: RunRow | None) -> str | None:
     if built and not built.run_id:
         return "was last reported by hand, and not built by a run"
     last = reading.finished
-    if attempt and (attempt.status not in FINISHED or attempt.is_backfill):
-        # An unfinished run or a backfill proves nothing, so use the job's own last run. A new asset was not
-        # in that run.
+    if attempt and (
+        attempt.status not in FINISHED or attempt.is_backfill or reading.is_past(attempt.partition)
+    ):
+        # An unfinished run or one for the past proves nothing, so use the job's own last run. A new asset was
+        # not in that run.
         attempt = [last, *reading.ancestors(last)][-1] if last and built else None
     if attempt is None or (built and built.seconds >= attempt.creation_time):
         return None
     if attempt.status == "SUCCESS":
         return "was not produced, although its run succeeded"
     # The job's own failure has its own check.
-    is_news = attempt.status == "FAILURE" and not (last and attempt.run_id == last.run_id)
+    is_news = attempt.status == "FAILURE" and attempt not in (last, *reading.other_failures)
     return "was not built, because the latest run that tried failed" if is_news else None
 
 
-def _not_retried(reading: Reading) -> list[str]:
-    last, failed = reading.finished, set[str]()
-    if last is None or last.status != "SUCCESS":
-        return []
-    for row in reversed([last, *reading.ancestors(last)]):
-        if steps := reading.steps.get(row.run_id):
-            failed = (failed | set(steps.keys("FAILURE"))) - set(steps.keys("SUCCESS", "SKIPPED"))
-    return sorted(failed)
+def freshness_findings(reading: Reading) -> Iterator[tuple[str, str, str]]:
+    for name, status in (reading.freshness or {}).items():
+        if status == "DEGRADED":
+            yield "freshness_policies", name, "is older than its freshness policy allows"
+        elif status == "WARNING":
+            yield "warnings", name, "is past the warning time of its freshness policy"
+        elif status not in ("HEALTHY", "NOT_APPLICABLE"):
+            yield "not_evaluated", name, ""
 
 
 def check_findings(reading: Reading) -> Iterator[tuple[str, str, str]]:
@@ -57,6 +70,11 @@ def check_findings(reading: Reading) -> Iterator[tuple[str, str, str]]:
             name, key = f"{asset.asset_key.name}:{check.name}", (asset.asset_key.name, check.name)
             earlier = reading.executions.get(key)
             result = next((e for e in (check.latest, *(earlier or ())) if e and e.has_result), None)
+            if result and result.status != "FAILED" and reading.is_of_the_past(asset, result):
+                current = (e for e in earlier or () if e.has_result and not reading.is_of_the_past(asset, e))
+                result = (
+                    failure if (failure := next(current, None)) and failure.status == "FAILED" else result
+                )
             if result and result.status == "FAILED":
                 only_warns = result.evaluation and result.evaluation.severity == "WARN"
                 yield "warnings" if only_warns else "asset_checks", name, "failed the last time that it ran"

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from urllib.parse import quote
 
-from rescue_app.connectors.dagster import assets, schedules, workspace
-from rescue_app.connectors.dagster.reading import STARTED, Reading
+from rescue_app.connectors import periods
+from rescue_app.connectors.dagster import assets, reruns, schedules, workspace
+from rescue_app.connectors.dagster.reading import Reading
 from rescue_app.connectors.dagster.replies import VENDOR, Daemon, Loaded, LoadError, Location, RunRow, at
-from rescue_app.connectors.orchestrators import RUN_STATE, with_runs
+from rescue_app.connectors.orchestrators import noting_aside, with_runs
 from rescue_app.connectors.parsing import about_another
 from rescue_app.core import format
 from rescue_app.core.facts.jobs import Alert, JobFacts, Schedule
-from rescue_app.core.facts.runs import Run, RunOutcome
+from rescue_app.core.facts.runs import Run
 from rescue_app.core.spec import Link
 from rescue_app.runtime.error_values import error_without_values
 from rescue_app.runtime.redaction import Redactor
@@ -20,13 +21,6 @@ from rescue_app.runtime.redaction import Redactor
 # Heartbeats come up to a minute apart. Dagster itself calls a dead daemon healthy for half an hour.
 _SILENCE = timedelta(minutes=3)
 _MOST_NAMED = 200
-_OUTCOMES: dict[str, RunOutcome] = {
-    "SUCCESS": "succeeded",
-    "FAILURE": "failed",
-    "CANCELED": "cancelled",
-    **dict.fromkeys(("QUEUED", "NOT_STARTED", "STARTING"), "queued"),
-    **dict.fromkeys(STARTED, "running"),
-}
 _TICKS = {"FAILURE": "failed", "SKIPPED": "skipped", "SUCCESS": "succeeded"}  # the worst first
 
 Said = tuple[str, str] | None  # a word, and what ends its sentence
@@ -61,23 +55,31 @@ class Deployment:
             id=reading.id,
             reported={name: word for name, (word, _) in words.items()},
             details={name: detail for name, (_, detail) in words.items() if detail},
-            unseen=dict(self._unseen(reading, alerts.pop("never_run"), "scheduler" in words)),
+            unseen={
+                **dict(self._unseen(reading, alerts.pop("never_run"), "scheduler" in words)),
+                **dict(self._freshness_unseen(reading, alerts.pop("not_evaluated"))),
+                **dict(periods.periods_left_out(reading.claims, reading.counted)),
+            },
             alerts=alerts,
             links=tuple(self._links(reading)),
             steady={"paused": "yes" if stopped else "no"},
             paused=stopped,
-            needs_input=job is not None and job.is_partitioned,
             schedule=schedules.read_schedule(job.schedules) if job else Schedule("unknown"),
         )
         facts = with_runs(facts, [self._run(reading, row) for row in reading.runs])
         newest = next((row for row in reading.own_rows if row.status == "SUCCESS"), None)
-        if newest and newest not in reading.runs and facts.activity == "idle":
-            aside = "of the whole job. A backfill, or a run of only part of it, does not count"
-            facts = replace(facts, details={**facts.details, RUN_STATE.id: aside})
+        if newest and newest not in reading.runs:
+            facts = noting_aside(
+                facts, "of the whole job. A backfill, or a run of an earlier partition or of only part of it,"
+            )
+        as_of = reading.outdated_since(facts.schedule, self.asked_at)
         # With no tick on record, its schedule has never been due.
         is_new = facts.succeeded_at is None and (facts.is_busy or "tick" not in words)
-        since = self.asked_at if is_new else facts.succeeded_at
-        return replace(facts, due_at=schedules.due_after(job.schedules, since) if job and since else None)
+        since = self.asked_at if is_new else as_of or facts.succeeded_at
+        due_at = schedules.due_after(job.schedules, since) if job and since else None
+        return replace(
+            facts, as_of=as_of, due_at=due_at, needs_input=not reruns.can_help(reading, due_at, self.asked_at)
+        )
 
     def _daemons(self, reading: Reading) -> Said:
         required = {each.daemon_type: each for each in self.daemons if each.required}
@@ -88,6 +90,7 @@ class Deployment:
             "SCHEDULER": "schedule" in nouns,
             "SENSOR": "sensor" in nouns,
             "QUEUED_RUN_COORDINATOR": True,
+            "FRESHNESS_DAEMON": bool(reading.freshness),
         }
         for name in (name for name, needed in relied_on.items() if needed and name in required):
             beat, label = required[name].last_heartbeat_time, name.lower().replace("_", " ")
@@ -145,11 +148,26 @@ class Deployment:
         return _TICKS[tick.status], detail + (f': "{why}"' if why else "")
 
     def _alerts(self, reading: Reading) -> dict[str, tuple[Alert, ...]]:
-        found: dict[str, list[Alert]] = {
-            name: [] for name in ("outputs", "asset_checks", "warnings", "checks_run", "never_run")
-        }
+        lists = (
+            "outputs",
+            "asset_checks",
+            "freshness_policies",
+            "warnings",
+            "checks_run",
+            "never_run",
+            "not_evaluated",
+        )
+        found: dict[str, list[Alert]] = {name: [] for name in lists}
+        found[periods.OTHER_RUNS.id] = [
+            periods.failure_alert(self.redact.name(row.run_id, 80), self._run(reading, row), "step")
+            for row in reading.other_failures
+        ]
         outputs = (("outputs", *each) for each in assets.missing_outputs(reading))
-        for listed, subject, problem in (*outputs, *assets.check_findings(reading)):
+        for listed, subject, problem in (
+            *outputs,
+            *assets.check_findings(reading),
+            *assets.freshness_findings(reading),
+        ):
             code = self.redact.name(subject, 250)
             found[listed].append(Alert(code, f"{code} {problem}"))
         return {name: tuple(alerts[:_MOST_NAMED]) for name, alerts in found.items()}
@@ -166,19 +184,43 @@ class Deployment:
             yield "asset checks", f"These have never run: {format.listed([each.code for each in never_run])}."
         if any(each.asset_checks_or_error.checks is None for each in reading.assets):
             yield "asset checks", "Dagster cannot list them until its storage, agent or code is upgraded."
+        if not self.hosted:  # Dagster+ runs each deployed version of the code as it is
+            yield (
+                "code changes",
+                "A file that has broken since Dagster loaded it shows only at a reload or a run.",
+            )
+        if any(each.part for each in reading.counted):
+            yield (
+                "partitions",
+                "Only the partitions of its recent runs are judged, so one that nothing ran goes unseen.",
+            )
+
+    def _freshness_unseen(self, reading: Reading, unjudged: tuple[Alert, ...]) -> Iterator[tuple[str, str]]:
+        what, required = "freshness policies", {each.daemon_type for each in self.daemons if each.required}
+        if reading.assets and reading.freshness is None:
+            yield what, "This version of Dagster does not report them."
+        elif reading.freshness and required and "FRESHNESS_DAEMON" not in required:
+            yield what, "Dagster's freshness daemon is switched off, so nothing applies them."
+        elif unjudged:
+            yield what, f"Dagster has yet to judge {format.listed([each.code for each in unjudged])}."
 
     def _run(self, reading: Reading, row: RunRow) -> Run:
-        outcome, steps = _OUTCOMES.get(row.status, "unknown"), reading.steps.get(row.run_id)
+        outcome, steps = row.outcome, reading.steps.get(row.run_id)
         names = steps.keys("IN_PROGRESS" if outcome == "running" else "FAILURE") if steps else []
         return Run(
             outcome,
-            at(row.start_time or row.creation_time),
+            row.began,
             at(row.end_time) if row.end_time else None,
             steps=tuple(self.redact.name(name, 250) for name in names[:_MOST_NAMED]),
         )
 
     def _links(self, reading: Reading) -> Iterator[Link]:
-        for title, row in ("Newest finished run", reading.finished), ("Run in progress", reading.running):
+        failed = next(iter(reading.other_failures), None)
+        for title, row in (
+            ("Failed run", failed),
+            ("Newest finished run", reading.finished),
+            ("Run in progress", reading.running),
+        ):
             if row:
                 yield Link(f"{title} in Dagster", f"{self.base_url}/runs/{quote(row.run_id, safe='')}")
         if job := reading.definition:

@@ -1,74 +1,50 @@
-"""Reads everything about a batch of jobs in two requests, once the workspace is known."""
+"""Reads everything about a batch of jobs in a few shared requests, once the workspace is known."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import pairwise
+from functools import partial
 
-from rescue_app.connectors.dagster import graphql
+from rescue_app.connectors.dagster import graphql, partitions
 from rescue_app.connectors.dagster.graphql import Enum, Query
+from rescue_app.connectors.dagster.history import History
 from rescue_app.connectors.dagster.replies import (
-    FINISHED,
+    SCHEDULE_TAG,
     Asset,
+    AssetCheck,
     Attempt,
     Execution,
+    Freshness,
+    PartitionSet,
     RunRow,
     Runs,
+    Snapshot,
     Steps,
     Ticked,
 )
 from rescue_app.connectors.dagster.workspace import Definition, split
 
-STARTED = ("STARTED", "SUSPENDED", "CANCELING")
 _NEWEST, _SUCCESSES, _SCHEDULED = 25, 10, 3
 _MOST_CHECK_HISTORIES, _EXECUTIONS = 50, 10
 
 
-@dataclass
-class Reading:
+@dataclass(kw_only=True)
+class Reading(History):
     id: str
     definition: Definition | None
-    other_locations: frozenset[str]  # runs in these belong to another job of the same name
-    rows: dict[str, RunRow] = field(default_factory=dict)  # by id
     ticks: dict[str, Ticked] = field(default_factory=dict)  # by "schedule NAME" or "sensor NAME"
-    assets: list[Asset] = field(default_factory=list)
-    steps: dict[str, Steps] = field(default_factory=dict)  # by run
     attempts: list[Attempt] = field(default_factory=list)
     executions: dict[tuple[str, str], list[Execution]] = field(default_factory=dict)  # by asset and check
+    freshness: dict[str, str] | None = None  # by asset that has a policy. None: Dagster cannot tell
 
     @property
     def name(self) -> str:
         return split(self.id)[1]
 
-    @cached_property
-    def own_rows(self) -> list[RunRow]:
-        own = (row for row in self.rows.values() if row.location not in self.other_locations)
-        return sorted(own, key=lambda row: row.creation_time, reverse=True)
-
-    @cached_property
-    def runs(self) -> list[RunRow]:
-        """The runs of the whole job, newest first.
-
-        Unfinished runs older than the last success are dropped, since a run that died stays "started" for
-        ever.
-        """
-        whole = [row for row in self.own_rows if not row.is_backfill and self._is_whole(row)]
-        success = next((row.creation_time for row in whole if row.status == "SUCCESS"), 0)
-        return [row for row in whole if row.status in FINISHED or row.creation_time > success]
-
-    @property
-    def finished(self) -> RunRow | None:
-        return next((row for row in self.runs if row.status in FINISHED), None)
-
-    @property
-    def running(self) -> RunRow | None:
-        return next((row for row in reversed(self.runs) if row.status in STARTED), None)
-
-    def ancestors(self, row: RunRow) -> list[RunRow]:
-        """The runs that it is a retry of, nearest first."""
-        found = [row]
-        while (parent := self.rows.get(found[-1].parent_run_id or "")) and parent not in found:
-            found.append(parent)
-        return found[1:]
+    def is_of_the_past(self, asset: Asset, result: Execution | None) -> bool:
+        """Whether a check's result is for an earlier partition than the job's newest."""
+        runs = (self.rows.get(result.run_id or ""), *asset.asset_materializations) if result else ()
+        return any(
+            each and result and each.run_id == result.run_id and self.is_past(each.partition) for each in runs
+        )
 
     def ask_first(self, query: Query) -> None:
         location, job = split(self.id)[0], self.definition
@@ -79,9 +55,7 @@ class Reading:
         if job is None:
             return
         for each in job.schedules:
-            self._ask_runs(
-                query, _SCHEDULED, tags=[*tags, {"key": "dagster/schedule_name", "value": each.name}]
-            )
+            self._ask_runs(query, _SCHEDULED, tags=[*tags, {"key": SCHEDULE_TAG, "value": each.name}])
         for starter in job.running:
             noun = starter.noun
             selector = {f"{noun}Selector": job.selector(f"{noun}Name", starter.name)}
@@ -89,6 +63,28 @@ class Reading:
             query.ask(asked, Ticked, partial(self.ticks.__setitem__, f"{noun} {starter.name}"))
         asked = graphql.field("assetNodes", Asset.FIELDS, pipeline=job.selector("pipelineName"))
         query.ask(asked, list[Asset], self.assets.extend)
+
+    def ask_coverage(self, query: Query) -> None:
+        """Ask what it takes to tell how much of the job the runs that people started have covered."""
+        first_tries = (row for row in self.own_rows if row.may_leave_out_steps and not self.ancestors(row))
+        for snapshot in sorted({row.pipeline_snapshot_id or "" for row in first_tries}):
+            asked = graphql.field("pipelineSnapshotOrError", Snapshot.FIELDS, snapshotId=snapshot)
+            query.ask(asked, Snapshot, partial(self._take_snapshot, snapshot))
+        if not self.assets and (found := self.failure_with_sequels()):
+            self._ask_steps(query, found[0], *self.ancestors(found[0]))
+        dated = any(partitions.split(row.partition)[0] and not row.is_scheduled for row in self.own_rows)
+        if dated and (job := self.definition) and job.partition_set:
+            which = {"repositorySelector": job.place, "partitionSetName": job.partition_set}
+            query.ask(
+                graphql.field("partitionSetOrError", PartitionSet.FIELDS, **which),
+                PartitionSet,
+                self._take_keys,
+            )
+
+    def ask_freshness(self, query: Query) -> None:
+        if self.assets and (job := self.definition):
+            asked = graphql.field("assetNodes", Freshness.FIELDS, pipeline=job.selector("pipelineName"))
+            query.ask(asked, list[Freshness], self._take_freshness)
 
     def ask_next(self, query: Query) -> None:
         """Ask for the follow-up details.
@@ -99,9 +95,7 @@ class Reading:
         last = self.finished
         retried = self.ancestors(last) if last and last.status == "SUCCESS" else []
         explained = [last] if last and (retried or last.status != "SUCCESS") else []
-        for row in filter(None, (*explained, *retried, self.running)):
-            asked = graphql.field("runOrError", Steps.FIELDS, runId=row.run_id)
-            query.ask(asked, Steps, partial(self.steps.__setitem__, row.run_id))
+        self._ask_steps(query, *explained, *retried, *self.other_failures[:1], self.running)
         if keys := [{"path": each.asset_key.path} for each in self.assets if each.is_materializable]:
             query.ask(
                 graphql.field("assetsLatestInfo", Attempt.FIELDS, assetKeys=keys),
@@ -112,7 +106,7 @@ class Reading:
             (asset.asset_key, check.name)
             for asset in self.assets
             for check in asset.asset_checks_or_error.checks or ()
-            if not (check.latest and check.latest.has_result)
+            if not self._is_settled(asset, check)
         ]
         for key, name in unsettled[:_MOST_CHECK_HISTORIES]:
             which = {"assetKey": {"path": key.path}, "checkName": name, "limit": _EXECUTIONS}
@@ -124,21 +118,24 @@ class Reading:
         asked = graphql.field("runsOrError", Runs.FIELDS, limit=limit, filter=chosen)
         query.ask(asked, Runs, lambda runs: self.rows.update({row.run_id: row for row in runs.results}))
 
-    def _is_whole(self, row: RunRow) -> bool:
-        """Whether the run covers the whole job. A retry counts as the run that it finishes."""
-        line = [row, *self.ancestors(row)]
-        first = line[-1]
-        # After a success there is nothing to finish, so only a repeat of every step does the job's work.
-        for child, parent in pairwise(line):
-            if parent.status == "SUCCESS" and _leaves_steps_out(child, first):
-                return False
-        # A run of checks alone reports no selection of assets, just as a run of all of them does.
-        if first.asset_selection is None and not first.asset_check_selection:
-            return not first.solid_selection
-        built = {each.asset_key.name for each in self.assets if each.is_materializable}
-        return built <= {key.name for key in first.asset_selection or ()}
+    def _ask_steps(self, query: Query, *rows: RunRow | None) -> None:
+        for row in rows:
+            if row and row.run_id not in self.steps:
+                asked = graphql.field("runOrError", Steps.FIELDS, runId=row.run_id)
+                query.ask(asked, Steps, partial(self.steps.__setitem__, row.run_id))
 
+    def _is_settled(self, asset: Asset, check: AssetCheck) -> bool:
+        return bool(check.latest and check.latest.has_result) and not self.is_of_the_past(asset, check.latest)
 
-def _leaves_steps_out(row: RunRow, whole: RunRow) -> bool:
-    steps, every = row.step_keys_to_execute, whole.step_keys_to_execute
-    return steps is not None and (every is None or set(steps) < set(every))
+    def _take_snapshot(self, snapshot_id: str, snapshot: Snapshot) -> None:
+        self.ops[snapshot_id] = snapshot.ops
+
+    def _take_keys(self, found: PartitionSet) -> None:
+        self.partition_keys = [each.name for each in found.newest.results]
+
+    def _take_freshness(self, assets: list[Freshness]) -> None:
+        self.freshness = {
+            each.asset_key.name: info.freshness_status
+            for each in assets
+            if (info := each.freshness_status_info)
+        }

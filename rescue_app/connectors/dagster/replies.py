@@ -6,14 +6,24 @@ A union's other members fail on `__typename`, so "not found" is never taken for 
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.alias_generators import to_camel
 
 from rescue_app.connectors.orchestrators import last_line
 from rescue_app.connectors.parsing import Model
+from rescue_app.core.facts.runs import RunOutcome
 
 VENDOR = "Dagster"
 FINISHED = ("SUCCESS", "FAILURE", "CANCELED")
+STARTED = ("STARTED", "SUSPENDED", "CANCELING")
+SCHEDULE_TAG = "dagster/schedule_name"
+_OUTCOMES: dict[str, RunOutcome] = {
+    "SUCCESS": "succeeded",
+    "FAILURE": "failed",
+    "CANCELED": "cancelled",
+    **dict.fromkeys(("QUEUED", "NOT_STARTED", "STARTING"), "queued"),
+    **dict.fromkeys(STARTED, "running"),
+}
 
 Seconds = Annotated[float, Field(gt=0, lt=2**34)]
 
@@ -68,6 +78,10 @@ class _OfJob(_Model):
     pipeline_name: str
 
 
+class _PartitionSet(_OfJob):
+    name: str | None = None
+
+
 class _Status(_Model):
     status: Literal["RUNNING", "STOPPED"]
 
@@ -86,11 +100,11 @@ class Sensor(_Named):
 
 
 class Repository(_Named):
-    FIELDS: ClassVar = """name jobs { name } partitionSets { pipelineName }
+    FIELDS: ClassVar = """name jobs { name } partitionSets { name pipelineName }
         schedules { name pipelineName cronSchedule executionTimezone state: scheduleState { status } }
         sensors { name targets { pipelineName } state: sensorState { status } }"""
     jobs: list[_Named]
-    partition_sets: list[_OfJob]
+    partition_sets: list[_PartitionSet]
     schedules: list[Schedule]
     sensors: list[Sensor]
 
@@ -126,6 +140,7 @@ class Key(_Model):
 
 class _Tag(_Model):
     key: str
+    value: str = ""
 
 
 class _Origin(_Model):
@@ -133,9 +148,9 @@ class _Origin(_Model):
 
 
 class RunRow(_Model):
-    FIELDS: ClassVar = """runId jobName status creationTime startTime endTime parentRunId tags { key }
+    FIELDS: ClassVar = """runId jobName status creationTime startTime endTime parentRunId tags { key value }
         assetSelection { path } assetCheckSelection { name } solidSelection stepKeysToExecute
-        repositoryOrigin { repositoryLocationName }"""
+        pipelineSnapshotId runConfig repositoryOrigin { repositoryLocationName }"""
     run_id: str
     job_name: str
     status: str
@@ -148,6 +163,8 @@ class RunRow(_Model):
     asset_check_selection: list[_Named] | None = None
     solid_selection: list[str] | None
     step_keys_to_execute: list[str] | None = None
+    pipeline_snapshot_id: str | None = None
+    has_config: Annotated[bool, BeforeValidator(bool)] = Field(False, alias="runConfig")
     repository_origin: _Origin | None
 
     @property
@@ -156,7 +173,36 @@ class RunRow(_Model):
 
     @property
     def is_backfill(self) -> bool:
-        return any(tag.key == "dagster/backfill" for tag in self.tags)
+        return self._tag("dagster/backfill") is not None
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether a schedule or sensor asked for it. A retry only inherits their tags."""
+        return self.is_scheduled or (self._tag("dagster/sensor_name") is not None and not self.parent_run_id)
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self._tag(SCHEDULE_TAG) is not None and not self.parent_run_id
+
+    @property
+    def may_leave_out_steps(self) -> bool:
+        """Dagster lists a run's steps whether or not `stepKeys` limited them. Only the API can pass that."""
+        return bool(self.step_keys_to_execute and self.pipeline_snapshot_id and not self.is_automatic)
+
+    @property
+    def partition(self) -> str | None:
+        return self._tag("dagster/partition") or self._tag("dagster/asset_partition_range_end")
+
+    @property
+    def outcome(self) -> RunOutcome:
+        return _OUTCOMES.get(self.status, "unknown")
+
+    @property
+    def began(self) -> datetime:
+        return at(self.start_time or self.creation_time)
+
+    def _tag(self, key: str) -> str | None:
+        return next((tag.value for tag in self.tags if tag.key == key), None)
 
 
 class Runs(_Model):
@@ -177,6 +223,35 @@ class Steps(_Model):
 
     def keys(self, *statuses: str) -> list[str]:
         return sorted(step.step_key for step in self.step_stats if step.status in statuses)
+
+
+class _Handle(_Model):
+    name: str = Field(alias="handleID")
+
+
+class Snapshot(_Model):
+    FIELDS: ClassVar = "__typename ... on PipelineSnapshot { solidHandles { handleID } }"
+    kind: Literal["PipelineSnapshot", "PipelineSnapshotNotFoundError"] = Field(alias="__typename")
+    solid_handles: list[_Handle] = []
+
+    @property
+    def ops(self) -> set[str]:
+        """A nested graph has a handle too, but no step."""
+        names = {each.name for each in self.solid_handles}
+        return names - {name.rpartition(".")[0] for name in names}
+
+
+class _Partitions(_Model):
+    kind: Literal["Partitions"] = Field(alias="__typename")
+    results: list[_Named]
+
+
+class PartitionSet(_Model):
+    FIELDS: ClassVar = """__typename ... on PartitionSet {
+        newest: partitionsOrError(limit: 100, reverse: true) {
+        __typename ... on Partitions { results { name } } } }"""
+    kind: Literal["PartitionSet"] = Field(alias="__typename")
+    newest: _Partitions
 
 
 class Tick(_Model):
@@ -206,7 +281,8 @@ class _Evaluation(_Model):
 
 
 class Execution(_Model):
-    FIELDS: ClassVar = "status evaluation { severity }"
+    FIELDS: ClassVar = "runId status evaluation { severity }"
+    run_id: str | None = None
     status: str
     evaluation: _Evaluation | None
 
@@ -226,6 +302,7 @@ class _Checks(_Model):
 
 class Materialization(_Model):
     run_id: str
+    partition: str | None = None
     timestamp: Annotated[str, Field(pattern=r"^[0-9]{10,13}(\.[0-9]+)?$")]  # in milliseconds
 
     @property
@@ -235,13 +312,26 @@ class Materialization(_Model):
 
 class Asset(_Model):
     FIELDS: ClassVar = f"""assetKey {{ path }} isMaterializable
-        assetMaterializations(limit: 1) {{ runId timestamp }}
+        assetMaterializations(limit: 1) {{ runId partition timestamp }}
         assetChecksOrError {{ __typename ... on AssetChecks {{ checks {{
         name jobNames latest: executionForLatestMaterialization {{ {Execution.FIELDS} }} }} }} }}"""
     asset_key: Key
     is_materializable: bool
     asset_materializations: list[Materialization]
     asset_checks_or_error: _Checks
+
+    def was_built_since(self, seconds: float) -> bool:
+        return any(each.seconds >= seconds for each in self.asset_materializations)
+
+
+class _FreshnessStatus(_Model):
+    freshness_status: str
+
+
+class Freshness(_Model):
+    FIELDS: ClassVar = "assetKey { path } freshnessStatusInfo { freshnessStatus }"
+    asset_key: Key
+    freshness_status_info: _FreshnessStatus | None = None  # None: it has no policy
 
 
 class Attempt(_Model):
@@ -260,6 +350,22 @@ class Launch(_Model):
     FIELDS: ClassVar = "__typename ... on LaunchRunSuccess { run { runId } }"
     kind: str = Field(alias="__typename")
     run: _RunId | None = None
+
+
+class RunRequest(_Model):
+    tags: list[_Tag]
+    run_config_yaml: str
+    asset_selection: list[Key] | None
+
+
+class _Evaluated(_Model):
+    run_requests: list[RunRequest] | None  # None: the schedule raised an error
+
+
+class DryRun(_Model):
+    FIELDS: ClassVar = """__typename ... on DryRunInstigationTick { evaluationResult {
+        runRequests { tags { key value } runConfigYaml assetSelection { path } } } }"""
+    evaluation_result: _Evaluated
 
 
 class Reply(_Model):

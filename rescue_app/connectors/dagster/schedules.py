@@ -2,6 +2,9 @@
 
 import re
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
 
 from rescue_app.connectors.dagster import replies
 from rescue_app.core.facts.jobs import Schedule
@@ -32,6 +35,16 @@ def read_schedule(schedules: list[replies.Schedule]) -> Schedule:
 
 def due_after(schedules: list[replies.Schedule], when: datetime) -> datetime | None:
     return min((next_run(each, when) for each in _crons(schedules)), default=None)
+
+
+def last_tick(schedules: list[replies.Schedule], now: datetime) -> tuple[datetime, str] | None:
+    """Return when a schedule was last due, with its name."""
+    ticks = (
+        (next(CronSim(due.cron, now.astimezone(ZoneInfo(due.timezone)), reverse=True)), schedule.name)
+        for schedule in schedules
+        for due in _crons([schedule])
+    )
+    return max(ticks, default=None)
 
 
 def _crons(schedules: list[replies.Schedule]) -> list[Due]:

@@ -1,12 +1,14 @@
 """The rules and wording for a Dagster job."""
 
-from rescue_app.connectors.orchestrators import ADVICE, RUN_RISK, RUN_STATE
+from rescue_app.connectors.orchestrators import ADVICE, RUN_ACTION, RUN_RISK, RUN_STATE
+from rescue_app.connectors.periods import OTHER_RUNS
 from rescue_app.core.job_rules import AlertRule, JobRule, StateRule, Word
 from rescue_app.core.spec import Severity
 from rescue_app.core.wording import Advice, Wording
 
 _RUN_THE_CHECKS = "Run the asset's checks in Dagster."
-_OF_CHECKS = (
+_OF_ASSETS = (
+    Advice("transform_late", title="An asset was not rebuilt in time"),
     Advice(
         "test_failed",
         title="An asset check failed",
@@ -20,7 +22,7 @@ _OF_CHECKS = (
         next_check=_RUN_THE_CHECKS,
     ),
 )
-WORDING = Wording("job", "run", "step", (*ADVICE, *_OF_CHECKS), RUN_RISK)
+WORDING = Wording("job", "run", "step", (*ADVICE, *_OF_ASSETS), RUN_RISK, RUN_ACTION)
 
 CHECKS: tuple[JobRule, ...] = (
     StateRule(
@@ -93,8 +95,10 @@ CHECKS: tuple[JobRule, ...] = (
         if_absent="It has no schedule or sensor that has ticked.",
     ),
     "last_sync",
+    OTHER_RUNS,
     AlertRule("outputs", "Outputs", "missing output", "sync_failed", acceptable=True),
     AlertRule("asset_checks", "Asset checks", "failed check", "test_failed", acceptable=True),
+    AlertRule("freshness_policies", "Freshness policies", "stale asset", "transform_late", acceptable=True),
     AlertRule("warnings", "Warnings", "warning", "data_quality", acceptable=True, severity=Severity.WARNING),
     AlertRule(
         "checks_run", "Checks run", "outdated check", "not_checked", True, Severity.WARNING, only_doubts=True

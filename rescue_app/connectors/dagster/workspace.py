@@ -36,9 +36,18 @@ class Definition:
     def is_partitioned(self) -> bool:
         return any(each.pipeline_name == self.name for each in self.repository.partition_sets)
 
+    @property
+    def partition_set(self) -> str | None:
+        return next(
+            (each.name for each in self.repository.partition_sets if each.pipeline_name == self.name), None
+        )
+
+    @property
+    def place(self) -> dict[str, str]:
+        return {"repositoryLocationName": self.location, "repositoryName": self.repository.name}
+
     def selector(self, key: str, name: str | None = None) -> dict[str, str]:
-        place = {"repositoryLocationName": self.location, "repositoryName": self.repository.name}
-        return place | {key: name or self.name}
+        return self.place | {key: name or self.name}
 
 
 def split(connection_id: str) -> tuple[str | None, str]:

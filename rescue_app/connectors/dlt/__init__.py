@@ -81,7 +81,7 @@ class Dlt(Connector):
 
     def table_loads(self, connection_id: str, probe: ColumnProbe, deadline: Deadline) -> Evidence:
         asked_at = self._clock()
-        facts = self._tables.loads(_split(connection_id)[0], probe, deadline)
+        facts = self._tables.loads(*_split(connection_id), probe, deadline)
         return Evidence(WAREHOUSE, Mode.LIVE, asked_at, facts)
 
     def _schemas(self, table: str, deadline: Deadline) -> list[str]:

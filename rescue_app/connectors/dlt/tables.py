@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from rescue_app.connectors.base import TableReader, Toolkit
 from rescue_app.connectors.dlt.load_ids import FINISHED, began, loads_table
@@ -31,10 +31,22 @@ _JOINED = (
 )
 _RECORDED = "SELECT {load_id} FROM {table} WHERE {status} = 0 AND {load_id} >= {since:value} ORDER BY 1"
 _MOST_RECORDED = 100_000
+_OF_SOURCE = (
+    "SELECT {load_id} FROM {table} WHERE {status} = 0 AND {load_id} >= {since:value} "
+    "AND {load_id} <= {through:value} AND {schema:value} IN ({schema_name}, '') ORDER BY 1"
+)
+# A table with fewer loads, or with fewer rows in one, may well get none in the next.
+_FEWEST_STEADY_LOADS, _FEWEST_STEADY_ROWS = 5, 10
 _STAGED = (
     f"SELECT max({{_dlt_load_id}}) FROM {{table}} WHERE {{_dlt_load_id}} IN ({FINISHED}) "
     "AND {_dlt_load_id} <= {through:value}"
 )
+
+
+class _Read(NamedTuple):
+    facts: LoadFacts
+    through: str | None = None  # the newest load that was finished when the table was read
+    steady: tuple[str, ...] = ()  # the table's newest loads, oldest first, if none of them was small
 
 
 class Tables:
@@ -43,20 +55,22 @@ class Tables:
         self._slow_at: dict[ColumnProbe, datetime] = {}
         self._oldest_unfinished: dict[ColumnProbe, datetime | None] = {}
 
-    def loads(self, dataset: str, probe: ColumnProbe, deadline: Deadline) -> LoadFacts:
+    def loads(self, dataset: str, schema: str, probe: ColumnProbe, deadline: Deadline) -> LoadFacts:
+        """`schema` is empty where only one source loads into the dataset."""
         reader = self._readers[probe.warehouse]
         try:
-            facts, through = self._as_far_back_as_time_allows(dataset, probe, deadline)
+            facts, through, steady = self._as_far_back_as_time_allows(dataset, probe, deadline)
         except NameNotFound:
             return LoadFacts(stamped=False)
         self._oldest_unfinished[probe] = facts.unfinished[0].began if facts.unfinished else None
         if through and facts.newest and facts.recorded_through and facts.newest < facts.recorded_through:
-            return replace(facts, staged=_staged(reader, dataset, probe.table, through, deadline))
+            staged = _staged(reader, dataset, probe.table, through, deadline)
+            return replace(
+                facts, staged=staged, missed=_missed(reader, dataset, schema, steady, through, deadline)
+            )
         return facts
 
-    def _as_far_back_as_time_allows(
-        self, dataset: str, probe: ColumnProbe, deadline: Deadline
-    ) -> tuple[LoadFacts, str | None]:
+    def _as_far_back_as_time_allows(self, dataset: str, probe: ColumnProbe, deadline: Deadline) -> _Read:
         now, slow_at = self._clock(), self._slow_at.get(probe)
         if slow_at is None or abs(now - slow_at) > _TRY_WHOLE_AGAIN:
             try:
@@ -69,13 +83,10 @@ class Tables:
         since = min(now - _RECENT, self._oldest_unfinished.get(probe) or now)
         return self._read(dataset, probe, since, deadline)
 
-    def _read(
-        self, dataset: str, probe: ColumnProbe, since: datetime | None, deadline: Deadline
-    ) -> tuple[LoadFacts, str | None]:
-        """Return the facts, with the id of the newest load that was finished when the table was read."""
+    def _read(self, dataset: str, probe: ColumnProbe, since: datetime | None, deadline: Deadline) -> _Read:
         values = {"since": str(int(since.timestamp())) if since else "0"}
         if probe.warehouse != self._home:
-            return replace(self._read_apart(dataset, probe, values, deadline), since=since), None
+            return _Read(replace(self._read_apart(dataset, probe, values, deadline), since=since))
         rows = self._readers[self._home].select(
             probe.table,
             _JOINED,
@@ -86,13 +97,17 @@ class Tables:
             limit=_MOST_LOADS,
         )
         if not rows:
-            return LoadFacts(since=since), None
+            return _Read(LoadFacts(since=since))
         oldest, newest_finished, first_recorded, through = rows[0][3:]
         unfinished = _unfinished([row for row in rows if not row[2]])
         facts = _facts(
             _unless_pruned(unfinished, began(oldest), began(first_recorded)), began(newest_finished)
         )
-        return replace(facts, recorded_through=began(through), since=since), through
+        is_steady = len(rows) >= _FEWEST_STEADY_LOADS and all(
+            row[2] and row[1] >= _FEWEST_STEADY_ROWS for row in rows
+        )
+        steady = tuple(str(row[0]) for row in reversed(rows)) if is_steady else ()
+        return _Read(replace(facts, recorded_through=began(through), since=since), through, steady)
 
     def _read_apart(
         self, dataset: str, probe: ColumnProbe, values: dict[str, str], deadline: Deadline
@@ -147,6 +162,18 @@ def _unless_pruned(
 def _facts(unfinished: list[UnfinishedLoad], newest_finished: datetime | None) -> LoadFacts:
     newest = max(filter(None, (newest_finished, *(load.began for load in unfinished))), default=None)
     return LoadFacts(unfinished=tuple(unfinished), newest=newest, newest_finished=newest_finished)
+
+
+def _missed(
+    reader: TableReader, dataset: str, schema: str, steady: tuple[str, ...], through: str, deadline: Deadline
+) -> datetime | None:
+    """Return the first load of its source to leave out a table that all those before it wrote to."""
+    if not steady:
+        return None
+    values = {"since": steady[0], "through": through, "schema": schema}
+    rows = reader.select(loads_table(dataset), _OF_SOURCE, deadline, values=values, limit=len(steady) + 1)
+    loads = tuple(str(row[0]) for row in rows)
+    return began(loads[-1]) if loads[:-1] == steady else None
 
 
 def _staged(

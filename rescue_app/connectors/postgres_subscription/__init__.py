@@ -104,10 +104,22 @@ class Subscriptions(Connector):
             paused=not own.enabled,
             tables=carried,
             part_of=part_of,
-            unseen=dict(self._unseen(own, rows)),
+            unseen=dict(self._unseen(look, earlier, rows)),
         )
 
-    def _unseen(self, own: views.Subscription, rows: missing_rows.Comparison) -> Iterator[tuple[str, str]]:
+    def _unseen(self, look: Look, earlier: Look, rows: missing_rows.Comparison) -> Iterator[tuple[str, str]]:
+        own = look.subscription
+        if own.discarded_updates is None:
+            yield (
+                "discarded updates",
+                "Before version 18, PostgreSQL does not count updates that found no row.",
+            )
+        if own.apply_errors and not (look.caught_up or look.has_moved_since(earlier)):
+            yield (
+                "long transactions",
+                "The worker has failed before, and was not seen to finish a change. "
+                "A long transaction that fails at its end shows only at a later look.",
+            )
         if self._publisher is None:
             yield "publisher", _ONE_END
             if not own.pings_every:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rescue_app.core.causes.catalogue import Certainty, Stage
 from rescue_app.core.causes.notes import Notes
-from rescue_app.core.checks.loads import LOADING, NOT_WRITTEN, RETRIED, UNFINISHED
+from rescue_app.core.checks.loads import LOADING, MAY_BE_UNWRITTEN, NOT_WRITTEN, RETRIED, UNFINISHED
 from rescue_app.core.checks.model import Check
 
 # Maps the code of a check that did not pass to the causes that it suggests.
@@ -13,6 +13,7 @@ _SHOWN_BY_CODE = {
     UNFINISHED: {"duplicates": Certainty.LIKELY, "sync_failed": Certainty.POSSIBLE},
     RETRIED: {"duplicates": Certainty.CONFIRMED},
     NOT_WRITTEN: {"not_landing": Certainty.LIKELY},
+    MAY_BE_UNWRITTEN: {"not_landing": Certainty.POSSIBLE},
 }
 
 

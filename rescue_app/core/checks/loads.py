@@ -16,6 +16,7 @@ from rescue_app.core.situation import Situation
 from rescue_app.core.spec import CheckMode, ColumnProbe
 
 LOADING, UNFINISHED, RETRIED, NOT_WRITTEN = "loading", "unfinished", "retried", "not_written"
+MAY_BE_UNWRITTEN = "may_be_unwritten"
 _FINISHED, _WRITTEN = "rows of finished loads only", "the rows of the newest load"
 
 
@@ -63,18 +64,44 @@ def name_in_loader(probe: ColumnProbe) -> str:
     return probe.table.rpartition(".")[2].strip('"').lower()
 
 
+def load_gaps(situation: Situation, table: Table) -> Iterator[tuple[str, str]]:
+    probe, job = table.stamp, situation.job_facts(situation.loader_of(table))
+    if probe is None or job is None or (facts := situation.live(probe.key, LoadFacts)) is None:
+        return
+    if not facts.stamped:
+        yield (
+            "loads",
+            "Its rows do not name their load, so a load that failed or half finished would go unseen.",
+        )
+    elif facts.since:
+        yield "loads", f"It is slow to read, so loads before {format.moment(facts.since)} were not checked."
+    was_left_out = job.began_at and facts.newest and facts.newest < job.began_at
+    has_cursor = _shows_every_row(probe, job) and name_in_loader(probe) in job.extractions
+    if was_left_out and not has_cursor and not _not_written(probe, facts, job):
+        yield "newest load", "It wrote no row here, and nothing shows whether it had none or its job failed."
+
+
+def _shows_every_row(probe: ColumnProbe, job: JobFacts) -> bool:
+    may_hide_some = probe.filter or (probe.lookback and probe.lookback.column != probe.column)
+    return not may_hide_some and name_in_loader(probe) in job.keeps_every_row
+
+
 def _not_written(probe: ColumnProbe, facts: LoadFacts, job: JobFacts) -> Finding | None:
     """Fail only on proof that there were rows to write. A table with nothing new is not written either."""
-    name = name_in_loader(probe)
-    may_hide_them = probe.filter or (probe.lookback and probe.lookback.column != probe.column)
-    if may_hide_them or name not in job.keeps_every_row or not facts.newest or not facts.recorded_through:
+    if not _shows_every_row(probe, job) or not facts.newest or not facts.recorded_through:
         return None
-    taken = job.extractions.get(name)
+    taken = job.extractions.get(name_in_loader(probe))
     if facts.staged and facts.staged > facts.newest:
         began, proof = facts.staged, "its rows are still in the staging table"
     # The table may have been read just before that load ended.
     elif taken and facts.newest <= taken.after and taken.due_in <= facts.recorded_through:
         began, proof = taken.due_in, "the cursor has moved past its rows, so no later load will bring them"
+    elif facts.missed and taken is None:
+        reason = (
+            f"The load of {format.moment(facts.missed)} is recorded as finished, but wrote nothing to "
+            f"{probe.table}, which every recent load before it wrote to. Look for a failed job in that load."
+        )
+        return Finding(Status.UNKNOWN, _WRITTEN, "not written", reason, MAY_BE_UNWRITTEN)
     else:
         return None
     reason = (

@@ -44,6 +44,9 @@ def sync_age(situation: Situation, job: Job, facts: JobFacts, expected: str) -> 
         return Finding(Status.UNKNOWN, expected, format.moment(succeeded), reason, UNRECOGNISED)
 
     observed, history = f"succeeded {format.ago(succeeded, now)}", job.evidence_key(HISTORY)
+    if facts.as_of and facts.as_of < succeeded:
+        succeeded = facts.as_of
+        observed += f", for a period due {format.ago(succeeded, now)}"
     limit = job.max_sync_age or (job.manual_sync_age if facts.schedule.kind == "manual" else None)
     deadline = succeeded + limit if limit else _by_schedule(facts, succeeded)
     schedule = f"schedule: {schedules.describe(facts.schedule)}"
@@ -73,6 +76,8 @@ def sync_age(situation: Situation, job: Job, facts: JobFacts, expected: str) -> 
         reason = f"The next success is needed by {format.moment(deadline)} ({schedule})."
         return Finding(Status.PASS, expected, observed, reason, "ok", deadline, other_evidence)
     reason = f"No {run} has succeeded since {format.moment(succeeded)} ({schedule})."
+    if succeeded != facts.succeeded_at:
+        reason = f"The newest success brought the data only up to {format.moment(succeeded)} ({schedule})."
     if limit is None and facts.due_at:
         reason += f" One was due at {format.moment(facts.due_at)}."
     if facts.historical and facts.is_busy:

@@ -97,7 +97,7 @@ class JobFacts:
     # What it is doing.
     activity: Activity = "unknown"
     paused: bool = False
-    needs_input: bool = False  # such as a partition, so it has no plain run
+    needs_input: bool = False  # we can start no useful run: it lacks a partition, or its period is done
     historical: bool = False  # its first load has not finished
     in_trouble: bool = False  # it has a fault, other than a failed run, that an outage could cause
     postponed_until: datetime | None = None
@@ -107,6 +107,7 @@ class JobFacts:
     schedule: Schedule = Schedule("manual")
     due_at: datetime | None = None  # of the first scheduled run after the last success, if the vendor tells
     succeeded_at: datetime | None = None
+    as_of: datetime | None = None  # when that success was due, if it was a run for an earlier period
     began_at: datetime | None = None  # of the run that succeeded last, where `runs` does not list it
     failed_at: datetime | None = None
     reports_failures: bool = False  # so an empty `failed_at` means that none failed

@@ -22,6 +22,7 @@ class LoadFacts:
     newest_finished: datetime | None = None  # the same, of those recorded as finished
     recorded_through: datetime | None = None  # the newest finished load of any table, when this one was read
     staged: datetime | None = None  # the newest finished load with rows in this table's staging copy
+    missed: datetime | None = None  # the first load with no rows here, where every earlier one had many
     since: datetime | None = None  # set when the table was too slow to read whole
     kind: Literal["loads"] = "loads"
 
