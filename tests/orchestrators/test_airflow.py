@@ -346,8 +346,9 @@ def test_a_run_whose_answer_is_lost_is_not_sent_again(project, airflow):
     assert len(airflow.seen("/clearTaskInstances")) == 1
 
 
-def test_an_approved_run_retries_only_what_failed(project, airflow):
-    project.settings["connectors"]["airflow"]["actions"] = ["sync"]
+@pytest.mark.parametrize("audit_log", [True, False])
+def test_an_approved_run_retries_only_what_failed(project, airflow, audit_log):
+    project.settings["connectors"]["airflow"] |= {"actions": ["sync"], "audit_log": audit_log}
     run = airflow.run(5, "failed", {"publish": "success", "load": "failed", "tidy": "upstream_failed"})
     airflow.log("failed", run, {}, "load", minutes_ago=4)
     approval = recovery.decide(project, project.investigate())

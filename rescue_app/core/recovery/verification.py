@@ -80,12 +80,20 @@ def assess(
         note = f"Nothing was watching when time ran out. The pipeline now shows: {own.judgement.verdict}."
         return recovery.ended(State.UNVERIFIED, note, now)
     unmended = [each for each in below if each.left or each.waiting] if own.is_mended else [own]
-    if not unmended and all(each.observed_at and each.observed_at >= acted for each in asked):
-        return _verified(recovery, own)
-
     job = own.situation.scope.job_of(recovery.pipeline)
     facts = own.situation.job_facts(job)
     then = before.last_known(job.evidence_key(STATE), JobFacts) if job else None
+    # Retrying a run in place can erase its failure before the retry has done anything.
+    is_retrying = (
+        then and facts and facts.is_busy and then.last_sync_failed and facts.succeeded_at == then.succeeded_at
+    )
+    if (
+        not unmended
+        and not is_retrying
+        and all(each.observed_at and each.observed_at >= acted for each in asked)
+    ):
+        return _verified(recovery, own)
+
     if recovery.action and job and then and facts:
         if failure := _failure(recovery, job, then, facts, own, rules):
             return recovery.ended(State.FAILED, failure, now)
