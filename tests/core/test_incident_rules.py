@@ -9,7 +9,7 @@ import pytest
 
 from rescue_app.core.incidents import changes, responses
 from rescue_app.core.incidents.model import IncidentState
-from rescue_app.core.incidents.signals import Mark, RulesUsed
+from rescue_app.core.incidents.signals import Mark, RulesUsed, Signal
 from rescue_app.core.spec import Severity
 from tests.support.incident_history import ALIKE, KNOWN_OUTAGE, LATE, RULES, History, fault
 
@@ -315,3 +315,45 @@ def test_whatever_happens_no_lasting_fault_is_unannounced_and_every_alert_is_clo
         assert (told[0], set(told[1:-1]) - {"update"}) == ("opened", set())
         assert told[-1] in ("resolved", "merged")
     assert len({notice.id for notice in history.notices}) == len(history.notices)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_is_blamed_on_what_every_lasting_fault_has_an_incident_and_every_incident_ends(seed):
+    chance, names = random.Random(seed), "abcdef"
+    history = History(replace(RULES, open_after=chance.randint(1, 3), resolve_after=chance.randint(1, 3)))
+    service = replace(ALIKE, resource="service s")
+
+    def any_state(name):
+        """A signal, the name of an earlier node to blame, or None."""
+        earlier, near = (
+            names[: names.index(name)],
+            replace(ALIKE, resource=f"destination {chance.choice('de')}"),
+        )
+        failing = fault(name, group=near, wider=(service,), errors=(chance.choice("xxy"),))
+        late = fault(name, "transform_late", group=LATE, waits_for=tuple(f"job:{each}" for each in earlier))
+        return chance.choice([None, failing, failing, late, any_signal(chance, name), *earlier[-2:]])
+
+    world, lasted = dict.fromkeys(names), Counter()
+    for _ in range(200):
+        if chance.random() < 0.3:
+            name = chance.choice(names)
+            world[name], lasted[name] = any_state(name), 0
+        seen = chance.sample(names, chance.randint(1, 3))
+        signals = {name: world[name] for name in seen if isinstance(world[name], Signal)}
+        roots = {name: world[name] for name in seen if isinstance(world[name], str)}
+        history.see_together(seen, signals, roots)
+        lasted.update(seen)
+
+        held = {track.incident_id for track in history.tracks.values()} - {None}
+        assert {each.id for each in history.unresolved} == held
+        assert len({each.key for each in history.unresolved}) == len(history.unresolved)
+        for name, signal in signals.items():
+            if not signal.patience and lasted[name] >= 3 * history.rules.open_after:
+                track = history.tracks[name, signal.area]
+                incident = history.incidents[track.incident_id]
+                assert signal.node in (incident.waiting if track.follows else incident.failing)
+                assert incident.channels
+                assert signal.waits_for or not track.follows
+
+    history.sweep({}, names, times=8)
+    assert (history.tracks, history.unresolved) == ({}, [])

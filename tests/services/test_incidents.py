@@ -277,7 +277,8 @@ def test_an_incident_and_its_notice_are_saved_together_or_not_at_all(project, st
 
 def test_the_incident_of_a_removed_pipeline_ends_and_says_that_nothing_was_verified(project, inbox):
     readings(project, "stale stale")
-    project.settings["pipelines"], project.shift = {"other": project.pipeline}, timedelta(days=730)
+    many_pipelines(project, 1)
+    project.shift = timedelta(days=730)
     project.restart()
     project.app.tidy()
     project.app.notices.flush()

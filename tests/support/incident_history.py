@@ -70,6 +70,26 @@ class History:
             self.keep(ledger)
         return self
 
+    def see_together(self, pipelines, signals, roots):
+        """One investigation of several pipelines. Some have a signal, and some are another's symptom."""
+        self.now += timedelta(minutes=15)
+        found, name = [], self.now.isoformat()
+        for each in pipelines:
+            node, check, signal = f"job:{each}", f"check:{each}", signals.get(each)
+            mark = signal.mark if signal else Mark.FAIL if each in roots else Mark.PASS
+            seen = (
+                (replace(signal, sighting=replace(signal.sighting, investigation_id=name)),) if signal else ()
+            )
+            findings = Findings(each, name, self.now, self.now, seen, {check: mark}, {node: mark})
+            if each in roots:
+                findings = replace(
+                    findings, blamed={node: f"job:{roots[each]}"}, symptoms={node: {"late": check}}
+                )
+            found.append(findings)
+        ledger = self.ledger()
+        ledger.follow(found, self.now)
+        self.keep(ledger)
+
     def sweep(self, failing, others=(), times=1):
         """`failing` has each pipeline's signal."""
         for _ in range(times):

@@ -7,6 +7,7 @@ from rescue_app.core.causes.catalogue import Cause, Certainty, Issue, blind_spot
 from rescue_app.core.causes.kinds.jobs import AWAIT_FIRST_RUN
 from rescue_app.core.checks.builds import lag_limit, last_write, stored_inputs
 from rescue_app.core.checks.freshness import STALE
+from rescue_app.core.checks.lag import BEHIND
 from rescue_app.core.checks.model import Check
 from rescue_app.core.evidence import DBT, Mode, Obstacle
 from rescue_app.core.incidents.errors import errors_of
@@ -123,13 +124,15 @@ def _only_waits(node: Job | Table, checks: Sequence[Check], causes: Sequence[Cau
         is_late = bool(own) and all(each.kind.follows_outage for each in own)
         return is_late and not any(each.failed and each.id in cannot_run for each in checks)
     cited = {ref for each in causes if each.kind.follows_outage for ref in each.checks}
-    return bool(lateness(node, checks, cause)) or all(each.ref in cited for each in checks)
+    is_late = bool(lateness(node, checks, cause))
+    return all(each.ref in cited or (is_late and each.code in (STALE, BEHIND)) for each in checks)
 
 
 def _just_upstream(situation: Situation, node: Job | Table) -> tuple[str, ...]:
-    """Return the ids of the node and its inputs, looking past views."""
+    """Return the ids of the node, its inputs and their jobs, looking past views."""
     stored = stored_inputs(situation, node) if isinstance(node, Table) and node.after else []
-    inputs = (situation.scope.nodes[key] for key in node.inputs)
+    keys = (*node.inputs, *filter(None, (each.job for each in stored)))
+    inputs = (situation.scope.nodes[key] for key in keys)
     return tuple(dict.fromkeys(each.id for each in (node, *inputs, *stored)))
 
 

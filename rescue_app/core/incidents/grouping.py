@@ -54,10 +54,12 @@ def groups_of(
 
 
 def lateness(table: Table, checks: Sequence[Check], cause: str) -> str | None:
-    """If the table is only late, return what it lacks."""
+    """If the table is late, return whether it lacks a load or a build."""
+    if cause in CAUSES and CAUSES[cause].follows_outage and table.after:
+        return _LATE_BUILDS
     if not all(each.code in (STALE, BEHIND) for each in checks):
         return None
-    if cause == "transform_late" or (cause == STALE_DATA and table.after):
+    if cause == STALE_DATA and table.after:
         return _LATE_BUILDS
     return (
         _LATE_LOADS if cause == STALE_DATA or (cause in CAUSES and CAUSES[cause].lies_in_connection) else None
