@@ -18,7 +18,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{6}"
 _MESSAGES = {
     "arguments": r"running dbt with arguments ",
-    "checksum": r"checksum: .*, target: (?P<given>.*), version: ",
+    "checksum": r"checksum: .*, target: (?P<given>.{0,200}), version: ",
     "target": r"Concurrency: \d+ threads \(target='(?P<name>.*)'\)",
     "nothing": r".{0,12}Nothing to do\. Try checking",
     "began": r"Began running node (?P<node>.+)",
@@ -26,7 +26,7 @@ _MESSAGES = {
     "result": r"(?P<batch>Batch )?\d+ of \d+ (?P<word>OK|PASS|WARN|FAIL|ERROR|PARTIALLY|SKIP) (?P<rest>.*)",
     "node_error": r"\w+ Error in (?:model|seed|snapshot|test|unit_test) |Unhandled error while ",
     "error": r"Encountered an error:",
-    "ended": r"Command `(?:python -m )?\S+ (?P<command>[\w-]+).*` (?P<how>succeeded|failed) at ",
+    "ended": r"Command `(?:python -m )?\S+ (?P<command>[\w-]{1,30}).{0,100}` (?P<how>succeeded|failed) at ",
 }
 _MESSAGE = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MESSAGES.items()))
 _WANTED = "|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in _MESSAGES.values())

@@ -142,3 +142,11 @@ def test_with_a_folder_and_uploads_a_store_that_fails_may_hide_a_failure(project
     with unwritable(store, "dbt_runs"):
         assert {cause for cause, _ in shop.trouble()} == ({"cannot_observe"} if uploads else set())
         assert ("dbt uploads" in shop.gaps()) is not uploads
+
+
+def test_a_seed_that_loads_on_another_target_mends_nothing(shop):
+    shop.upload({"countries": "error"})
+    shop.upload({"countries": "success"}, target="dev")
+    assert shop.trouble() == [("transform_failed", "countries")]
+    shop.upload({"countries": "success"})
+    assert shop.trouble() == []

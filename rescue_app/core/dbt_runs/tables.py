@@ -36,11 +36,15 @@ class TableRecords:
             histories.setdefault(history.node, []).append(history)
         self.in_use: set[str] = set()  # the keys of the histories that are about the project as it is now
         self._attempts: dict[str, list[Attempt]] = {}
+        placed = (
+            each for each in ledger.histories.values() if each.node in self._nodes and each.place.relation
+        )
+        targets = {one.target for each in placed if places.is_ours(each.place) for one in each.attempts}
         for _, node in self._nodes.values():
             for name, tested in [(node.unique_id, None), *((test.unique_id, node) for test in node.tests)]:
                 ours = [each for each in histories.get(name, ()) if places.is_ours(each.place, tested)]
                 self.in_use.update(each.key for each in ours)
-                self._attempts[name] = newest_first(one for each in ours for one in each.attempts)
+                self._attempts[name] = newest_first(_counted(ours, targets))
         self._ends_of_runs: dict[str, datetime] = {}
         for attempt in (each for attempts in self._attempts.values() for each in attempts):
             known = self._ends_of_runs.get(attempt.run, attempt.ended_at)
@@ -145,6 +149,18 @@ class TableRecords:
         found = (node.dbt for node in nodes if isinstance(node, Table))
         return list(
             {node.unique_id: node for node in found if node and node.project == self._project}.values()
+        )
+
+
+def _counted(histories: Sequence[History], targets: set[str]) -> Iterator[Attempt]:
+    """A success that does not show where it ran, such as a seed's, counts only on one of our targets."""
+    failed_on = {one.target for each in histories for one in each.attempts if one.result.is_bad}
+    for history in histories:
+        is_placed = history.place.relation or history.place.reads or not targets
+        yield from (
+            each
+            for each in history.attempts
+            if is_placed or each.result.is_bad or each.target in targets | failed_on
         )
 
 
