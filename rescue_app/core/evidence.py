@@ -39,6 +39,7 @@ class Obstacle(StrEnum):
     BAD_QUERY = "bad_query"  # the database rejects a user's SQL, as after a column is renamed
     HIDDEN_ROWS = "hidden_rows"  # row-level security may hide rows from our role
     REPLICA_BEHIND = "replica_behind"  # we read a standby that is not following its primary
+    GAVE_WAY = "gave_way"  # our read kept giving way to other sessions until its time was up
     VENDOR_DOWN = "vendor_down"  # its API answers with a server error
     RATE_LIMITED = "rate_limited"  # its API has asked us to wait
 

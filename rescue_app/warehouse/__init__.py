@@ -138,7 +138,9 @@ class Warehouse:
             try:
                 return self._attempt(subject, deadline, work, probe)
             except GaveWay as reason:
-                yielded = Yielded(f"{self._label} has not been read for {subject}: {reason}.")
+                yielded = Yielded(
+                    f"{self._label} has not been read for {subject}: {reason}.", Obstacle.GAVE_WAY
+                )
             except SourceError as error:
                 if yielded and (
                     isinstance(error, OutOfTime | OverBudget) or error.obstacle is Obstacle.TOO_SLOW

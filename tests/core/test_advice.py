@@ -19,6 +19,7 @@ ADVICE = {
     Obstacle.RATE_LIMITED: ("API quota", "Connector health"),
     Obstacle.TOO_SLOW: ("index the column", "Warehouse access"),
     Obstacle.BAD_QUERY: ("Correct the SQL", "Data quality"),
+    Obstacle.GAVE_WAY: ("once the load is over", "Warehouse access"),
     Obstacle.HIDDEN_ROWS: ("read every row", "Warehouse access"),
     Obstacle.REPLICA_BEHIND: ("following its primary", "Warehouse access"),
 }
@@ -59,7 +60,7 @@ def test_the_cause_the_plan_and_the_notice_give_the_obstacles_remedy(obstacle):
 @pytest.mark.parametrize("obstacle", [None, *Obstacle])
 def test_an_obstacle_that_passes_by_itself_needs_review_at_once_but_pages_only_if_it_lasts(obstacle):
     judged, signal = blind(obstacle)
-    passes = obstacle in (Obstacle.REPLICA_BEHIND,)
+    passes = obstacle in (Obstacle.REPLICA_BEHIND, Obstacle.GAVE_WAY)
     assert (judged.verdict, signal.patience) == ("Needs review", timedelta(minutes=30 if passes else 0))
 
 

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from rescue_app.core.evidence import Obstacle
 from rescue_app.core.spec import QueryProbe
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.runtime.errors import SourceBusy, SourceError
@@ -65,8 +66,9 @@ def test_a_read_that_runs_out_of_time_after_giving_way_is_not_called_slow(postgr
         read = pool.submit(warehouse.probe, probe, Deadline.after(timedelta(seconds=4)))
         eventually(lambda: postgres.run(ASLEEP["postgres"]))
         rewrite(postgres, "postgres", naps=60)
-        with pytest.raises(SourceBusy, match="has not been read"):
+        with pytest.raises(SourceBusy, match="has not been read") as raised:
             read.result()
+    assert raised.value.obstacle is Obstacle.GAVE_WAY
 
 
 def test_behind_a_pooler_with_no_connection_to_spare_a_read_stops_by_itself(postgres, tmp_path):

@@ -37,7 +37,9 @@ _PATIENCE = {
     "rate_limited": timedelta(hours=2),
 }
 # Likewise for obstacles that usually pass by themselves, as when a large load leaves a replica behind.
-_PATIENCE_WHILE_BLIND: dict[str | None, timedelta] = {Obstacle.REPLICA_BEHIND: timedelta(minutes=30)}
+_PATIENCE_WHILE_BLIND: dict[str | None, timedelta] = dict.fromkeys(
+    (Obstacle.REPLICA_BEHIND, Obstacle.GAVE_WAY), timedelta(minutes=30)
+)
 _MOST_CAUSES = 3
 
 

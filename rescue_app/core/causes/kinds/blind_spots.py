@@ -68,6 +68,16 @@ BLIND_SPOTS: dict[str, CauseKind] = {
         risk_note="Other readers may depend on this replica.",
         done_when="The replica has caught up, and every check has live evidence.",
     ),
+    Obstacle.GAVE_WAY: replace(
+        CANNOT_OBSERVE,
+        title="Our read gave way to other sessions",
+        action="Investigate again once the load is over. If this keeps happening, make the read shorter with "
+        "an index or a `lookback`, or raise `deadline`.",
+        next_check="See whether a load or a migration is running on the table.",
+        for_stakeholders="the data was being worked on when we tried to check it",
+        risk_note="Waiting changes nothing.",
+        done_when="The table's checks have live evidence.",
+    ),
     Obstacle.HIDDEN_ROWS: replace(
         CANNOT_OBSERVE,
         title="Row-level security may hide rows from us",
