@@ -28,6 +28,9 @@ def test_a_failed_model_is_named_with_all_that_is_needed_to_mend_it(shop):
     assert cause["command"] in answer.decision["recommendedHumanAction"]
     assert shop.trouble("dashboard:estate") == []
     assert shop.client.get(f"/investigations/{answer['id']}").text.count("prize") > 0
+    again = shop.investigate("dashboard:takings")
+    compared = shop.client.get("/compare", query_string={"id": [answer["id"], again["id"]]}).text
+    assert "No load, run, action, or change to code" in compared  # the edit is older than both
 
     shop.model("orders", MODELS["orders"])
     shop.dbt("run", "--select", "orders")

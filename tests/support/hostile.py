@@ -113,7 +113,9 @@ def follow(project, inbox, caplog, *, who=SIGNED["who"], pipeline="orders"):
         "metrics": client.get("/metrics").text,
         "terminal": re.sub(r"\x1b\[(0|1|3[123])m", "", report.investigation(result)),
         "log": caplog.text,
-        "agent": json.dumps(answers.investigation(result, None), ensure_ascii=False),
+        "agent": json.dumps(
+            answers.investigation(result, client.get("/api/incidents").json), ensure_ascii=False
+        ),
         "downloads": "\n".join(text for text in pages.values() if text.startswith("{")),
     }
     for surface, text in shown.items():

@@ -8,6 +8,7 @@ import pytest
 from rescue_app.core import format
 from rescue_app.store import StoreError
 from tests.support.branches import BOTH, SOUND, go_stale, with_branches
+from tests.support.orders import Orders
 from tests.support.reading import read, rows
 from tests.support.servers import answer
 from tests.support.watching import incidents
@@ -76,6 +77,15 @@ def test_an_old_export_that_is_loaded_again_is_as_old_as_its_records(project):
     assert "37 minutes" not in page
 
 
+def test_a_full_sync_of_old_rows_is_dated_by_the_business_time_that_was_learnt(project):
+    orders = Orders(project)
+    project.frozen += timedelta(days=4)
+    project.database.run(f"UPDATE orders SET _fivetran_synced = '{project.clock():%Y-%m-%d %H:%M:%S}'")
+    orders.wait(timedelta(days=4, hours=1))
+    project.investigate()
+    assert "How recent is its data? Data from 4 days" in shown(project, SOUND)
+
+
 def test_it_says_what_is_wrong_and_who_is_on_it_without_jargon(project):
     project.fivetran.set(setup_state="broken")
     for _ in range(2):
@@ -106,8 +116,9 @@ def test_being_unable_to_see_is_not_called_broken(project):
 def test_a_report_shows_on_that_dashboard_and_on_home_but_not_on_another(project):
     form = {"subject": f"dashboard:{BOTH}", "who": "Ana", "why": "March is missing"}
     assert project.client.post("/incidents", data=form).status_code == 303
-    assert "Ana: March is missing" in shown(project)
-    assert "Ana: March is missing" in read(project, "/")
+    project.client.post("/incidents", data=form | {"who": "Bo", "why": "North is doubled"})
+    for page in (shown(project), read(project, "/")):
+        assert "Bo: North is doubled Ana: March is missing" in page
     assert "March" not in shown(project, SOUND)
 
 

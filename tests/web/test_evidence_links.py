@@ -11,6 +11,7 @@ from rescue_app.services.investigate.stored import stored_situation
 from rescue_app.store import StoreError
 from tests.support.databases import ago
 from tests.support.reading import cards, read, rows, words
+from tests.support.recovery import SIGNED
 from tests.support.watching import incidents
 
 FOLLOW = {"Rescue-Follow": "1"}
@@ -151,3 +152,15 @@ def test_one_pipelines_pass_is_not_a_dashboards_healthy_in_its_history(project):
     assert "It starts at refunds" in page
     assert "No current check covered all of its data" in page
     assert tables_in(evidence_for(project, "Both")) == {"refunds"}
+
+
+def test_a_fix_recorded_on_an_excerpt_is_verified_although_the_other_fault_lasts(project):
+    project.investigate()
+    plan = evidence_for(project, "Refunds").request.path
+    recovery = project.client.post(f"{plan}/fixes", data=SIGNED).location
+    assert "Under way" not in evidence_for(project, "Orders").text
+    project.database.table("refunds", ago(minutes=1))
+    for _ in range(3):
+        project.shift += timedelta(minutes=2)
+        project.app.recoverer.turn(lambda work: work())
+    assert "Recovery verified" in read(project, recovery)

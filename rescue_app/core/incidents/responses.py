@@ -14,6 +14,7 @@ from rescue_app.core.spec import Severity, digest
 
 _NOTE, _REPORTED, _SNOOZED = "Note", "Reported", "Snoozed until"
 _ACKNOWLEDGED, _TOOK_OVER = "Acknowledged", "Took over from"
+_REPORTS_KEPT = 5  # in the summary. The timeline has them all
 REPEAT_WITHIN = timedelta(minutes=2)  # a client may retry after its own timeout
 
 
@@ -37,7 +38,7 @@ def reported(graph: Graph, target: str, who: str, why: str, rules: IncidentRules
         began_at=now,
         opened_at=now,
         updated_at=now,
-        summary=f"{who}: {why}",
+        summary=" ".join(f"{who}: {why}".split()),  # one line for each report
         remind_at=now + rules.remind_every,
         nodes=(target,),
     )
@@ -47,8 +48,9 @@ def reported(graph: Graph, target: str, who: str, why: str, rules: IncidentRules
 def reported_again(earlier: Incident, report: Change, rules: IncidentRules) -> Change:
     """Announce a second report of the same target, since it may be about a different problem."""
     new = report.incident
-    told = changes.updated(earlier, f"Another report. {new.summary}", rules, new.opened_at)
-    return Change(earlier, report.events).then(told)
+    newest_first = [new.summary, *earlier.summary.splitlines()]
+    both = replace(earlier, summary="\n".join(newest_first[:_REPORTS_KEPT]))
+    return Change(both, report.events).then(changes.updated(both, "Another report.", rules, new.opened_at))
 
 
 def may_be_resolved_by_hand(incident: Incident, graph: Graph) -> bool:
