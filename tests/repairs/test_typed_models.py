@@ -11,6 +11,7 @@ from tests.support.databases import literal
 from tests.support.orders import SPOILERS, Orders
 from tests.support.project import Result
 from tests.support.recovery import step
+from tests.support.watching import incidents
 
 MINUTES = timedelta(minutes=3)
 AWAITS = [("awaiting_rebuild", "table:revenue")]
@@ -246,3 +247,24 @@ def test_the_plan_ends_with_the_rebuild_and_verification_waits_for_it(project, t
 
     marts.build()
     assert step(project, fix)["state"] == "recovered"
+
+
+def test_the_incident_of_the_bad_rows_lasts_until_the_last_model_is_rebuilt(project, inbox):
+    def states_after_looks_at(target):
+        for _ in range(2):
+            marts.look(target)
+        project.app.notices.flush()
+        return [(each["cause"], each["state"]) for each in incidents(project)]
+
+    marts = Marts(project).start()
+    marts.spoil()
+    assert states_after_looks_at("dashboard:Sales") == [("duplicates", "open")]
+    marts.repair()
+    for target in ("table:orders", "dashboard:Sales"):
+        assert states_after_looks_at(target) == [("duplicates", "open")]
+    marts.build("revenue")
+    assert states_after_looks_at("dashboard:Sales") == [("duplicates", "open")]
+    assert incidents(project)[0]["waiting"] == ["table:summary"]
+    marts.build("summary")
+    assert states_after_looks_at("dashboard:Sales") == [("duplicates", "resolved")]
+    assert inbox.kinds == ["Opened", "Resolved"]

@@ -85,7 +85,9 @@ def break_the_connection_of_models(world, count):
     world.go(2, minutes=90)
 
 
-@pytest.mark.parametrize("is_planned", [False, True], ids=["unplanned", "in a window"])
+@pytest.mark.parametrize(
+    "is_planned", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["unplanned", "in a window"]
+)
 def test_a_broken_connection_is_one_incident_until_its_last_model_is_rebuilt(
     world, project, inbox, is_planned
 ):

@@ -32,9 +32,10 @@ def awaited(situation: Situation, model: Table) -> list[Spell]:
     return sorted(found, key=lambda each: each.in_doubt) if situation.table_facts(model) else []
 
 
-def repaired_inputs(situation: Situation, model: Table) -> list[str]:
-    """Return the ids of the tables that had the bad rows which the model still holds."""
-    return list(dict.fromkeys(each.origin.table for each in awaited(situation, model)))
+def unrepaired_inputs(situation: Situation, model: Table) -> list[str]:
+    """Return the ids of the tables that still have the bad rows which the model has taken."""
+    spells = situation.once(histories).inherited.get(model.key, ())
+    return [each.origin.table for each in spells if not (each.repaired_by or each.ended_by)]
 
 
 def needs_full_refresh(situation: Situation, model: Table) -> bool:

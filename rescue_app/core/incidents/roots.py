@@ -8,6 +8,7 @@ from rescue_app.core.causes.catalogue import Cause, Certainty
 from rescue_app.core.checks.freshness import STALE
 from rescue_app.core.checks.lag import EARLIER, LAG
 from rescue_app.core.checks.model import NOT_LIVE, Check
+from rescue_app.core.checks.rebuilds import unrepaired_inputs
 from rescue_app.core.checks.size import REFILLING
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.incidents.describing import signal_of
@@ -62,6 +63,7 @@ class _Roots:
             cited = frozenset(cause.checks)
             for node in cause.nodes:
                 self._causes.setdefault(node, []).append((cause, cited))
+        self._failing = {table.id for table in situation.scope.tables if self._fails(table)}
         self._harm: dict[str, list[Severity]] = {}  # the severities of each root's symptoms
         for table in situation.scope.tables:
             for check in (each for each in self._checks[table.key] if each.blocks and each.failed):
@@ -97,7 +99,14 @@ class _Roots:
             # people.
             harm = self._harm.get(node_id, []) if signal.mark is Mark.FAIL else []
             signals.append(replace(signal, severity=max([signal.severity, *harm], key=rank)))
-        return tuple(signals), blamed
+        return tuple(signals), dict(self._holding_bad_rows(nodes)) | blamed
+
+    def _holding_bad_rows(self, nodes: Sequence[Job | Table]) -> Iterator[tuple[str, str]]:
+        """Yield each model that passes now but will need a rebuild, with the failing table that it read."""
+        for node in nodes:
+            if isinstance(node, Table) and _worst(self._checks[node.key]) is Mark.PASS:
+                inputs = unrepaired_inputs(self._situation, node)
+                yield from ((node.id, each) for each in inputs if each in self._failing)
 
     def _explaining(self, node_id: str, checks: Sequence[Check]) -> list[Cause]:
         """Return the causes of these checks, most likely first.

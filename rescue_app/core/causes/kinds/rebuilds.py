@@ -22,7 +22,7 @@ REBUILD = CauseKind(
     blocks_sync=False,
     differences=(),
     lies_in_connection=False,
-    follows_outage=False,
+    follows_outage=True,
     spoils_load_gaps=False,
 )
 REBUILD_CAUSES = {AWAITING_REBUILD: REBUILD}
