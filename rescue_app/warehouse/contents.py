@@ -170,7 +170,7 @@ def _survey(
         or columns.dates_a_snapshot(each.listed.name, each.listed.type)
         or (columns.is_binary(each.listed.type) and columns.is_id(each.listed.name))
     ]
-    parts, counted, total = in_parts(sampled), {}, 0
+    parts, counted, total = in_parts(sampled), dict[str, Sampled](), 0
     for part, rows in zip(parts, (yield [sql.survey(part) for part in parts]), strict=True):
         found = {int(place): Sampled(*(int(each or 0) for each in rest)) for place, *rest in rows}
         counted |= {each.listed.name: found.get(n, Sampled(0, 0, 0)) for n, each in enumerate(part)}

@@ -188,6 +188,15 @@ def test_a_status_that_matures_is_no_fault(project, column, first, aged_at_first
     assert causes == []
 
 
+@pytest.mark.parametrize(("column", "causes"), [("status", []), ("billing_state", ["segment_missing"])])
+def test_in_a_table_with_no_history_a_small_stage_may_empty(project, column, causes):
+    orders = Labelled(project, column, ("a", "a", "b", "b", "c"))
+    orders.database.run(f"UPDATE orders SET ordered_at = NULL, _fivetran_synced = '{orders.loaded_at}'")
+    assert project.investigate().verdict == "Healthy"
+    orders.age(c="'b'")
+    assert deciding(project.investigate()) == causes
+
+
 def test_segments_beyond_the_limit_are_a_gap(project):
     extra = {f"kind{number}": "text" for number in range(17)}
     orders = Orders(project, columns=COLUMNS | extra)

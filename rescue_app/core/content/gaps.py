@@ -1,6 +1,6 @@
 """What the content checks of a table do not cover."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rescue_app.core import format
 from rescue_app.core.checks.contents import content_facts, contents_key
@@ -29,28 +29,33 @@ def content_gaps(situation: Situation, table: Table) -> Iterator[tuple[str, str]
 
 
 def _left_out(facts: ContentFacts) -> Iterator[tuple[str, str]]:
-    plan = facts.plan
-    if plan.refused:
-        why = "The warehouse fails our query on {}, so only the other columns are judged. Its log says why."
-        yield "unreadable columns", _naming(why, plan.refused)
-    if plan.protected:
-        why = "A masking policy or policy tag covers {}, so only the other columns are judged."
-        yield "protected columns", _naming(why, plan.protected)
-    if facts.masked:
-        why = "To us, {} is the same in every row, but dbt's tests pass. It seems to be masked for our role."
-        yield "masked columns", _naming(why, facts.masked)
-    if plan.unchecked_keys:
-        why = "The declared key {} is not checked. Only three are, and only if we can group by them."
-        yield "declared keys", _naming(why, plan.unchecked_keys)
-    if plan.uncounted:
-        why = (
-            "A value could go missing from {} unseen. There are too many segment columns or values to count."
-        )
-        yield "segments", _naming(why, plan.uncounted)
-
-
-def _naming(sentence: str, names: Sequence[str]) -> str:
-    return sentence.format(visible(format.listed(names, 10)))
+    plan, rest = facts.plan, "so only the other columns are judged."
+    kinds = (
+        (
+            "unreadable columns",
+            plan.refused,
+            f"The warehouse fails our query on {{}}, {rest} Its log says why.",
+        ),
+        ("protected columns", plan.protected, f"A masking policy or policy tag covers {{}}, {rest}"),
+        (
+            "masked columns",
+            facts.masked,
+            "To us, {} is the same in every row, but dbt's tests pass. It seems to be masked for our role.",
+        ),
+        (
+            "declared keys",
+            plan.unchecked_keys,
+            "The declared key {} is not checked. Only three are, and only if we can group by them.",
+        ),
+        (
+            "segments",
+            plan.uncounted,
+            "A value could go missing from {} unseen. There are too many segment columns or values to count.",
+        ),
+    )
+    for what, names, why in kinds:
+        if names:
+            yield what, why.format(visible(format.listed(names, 10)))
 
 
 def _not_learnt(facts: ContentFacts) -> str | None:

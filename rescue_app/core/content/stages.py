@@ -62,12 +62,17 @@ class Stages:
         if sum(map(self._share, unusual)) >= max(share / 2, waiting / 4):  # it goes by another name now
             return False
         is_table = self.load.start is None
-        has_emptied = is_table and columns.is_stage(self.name) and share < _PASSING
+        has_emptied = is_table and self._is_status and share < _PASSING
         return waiting >= share / 2 or self._is_early(value) or has_emptied
 
     @property
     def explain_one_value(self) -> bool:
         return any(map(self._is_waiting, self._counts)) or self._has_aged
+
+    @property
+    def _is_status(self) -> bool:
+        may_be_a_place = "state" in self.name.lower() and not any(map(self._is_early, self.usual.values))
+        return columns.is_stage(self.name) and not may_be_a_place
 
     @property
     def _has_aged(self) -> bool:
