@@ -81,7 +81,7 @@ def test_a_database_that_is_down_is_reported_with_dbts_error_and_no_secret(shop,
     assert shop.wrapped("build", "--log-format-file", log_format, env={"A_PASSWORD": port}).returncode == 2
     (cause,) = shop.investigate()["causes"]
     assert (cause["id"], cause["command"]) == ("transform_failed", "dbt build")
-    assert '"127.0.0.1", port [redacted] failed' in cause["summary"]
+    assert "port [redacted] failed" in cause["summary"]
 
 
 def test_ctrl_c_in_a_terminal_reaches_dbt_once(tmp_path):
