@@ -166,7 +166,8 @@ def test_a_failure_shows_its_error_and_stands_until_its_own_tasks_are_retried(ai
 
 
 def test_a_failed_run_that_is_cleared_needs_review_until_it_has_succeeded(airflow, ask):
-    assert airflow.trigger("retried", None)[1] == "success"
+    older, state = airflow.trigger("retried", None)
+    assert state == "success"
     (airflow.dags / "fail").touch()
     run, state = airflow.trigger("retried", None)
     assert state == "failed"
@@ -177,6 +178,12 @@ def test_a_failed_run_that_is_cleared_needs_review_until_it_has_succeeded(airflo
     assert "its retry has not finished" in told(result)[1]
     assert airflow.outcome(run) == "success"
     assert ask("retried", max_sync_age="1d").verdict == "Healthy"
+
+    # The older run now fails, after the later one has succeeded.
+    (airflow.dags / "fail").touch()
+    airflow.call("POST", f"{older}/clear", {"dry_run": False})
+    assert airflow.outcome(older) == "failed"
+    assert "no later run has made up for it" in told(ask("retried", max_sync_age="1d"))[1]
 
 
 def test_a_note_is_no_mark(airflow, ask):
