@@ -32,15 +32,15 @@ def at(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-class _Model(Model):
+class CamelModel(Model):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _Message(_Model):
+class _Message(CamelModel):
     message: str
 
 
-class _Link(_Model):
+class _Link(CamelModel):
     error: _Message
 
 
@@ -54,27 +54,27 @@ class Error(_Message):
         return last_line(self.error_chain[-1].error.message if self.error_chain else self.message)
 
 
-class Daemon(_Model):
+class Daemon(CamelModel):
     daemon_type: str
     required: bool
     healthy: bool | None
     last_heartbeat_time: Seconds | None
 
 
-class _DaemonHealth(_Model):
+class _DaemonHealth(CamelModel):
     all_daemon_statuses: list[Daemon]
 
 
-class Instance(_Model):
+class Instance(CamelModel):
     FIELDS: ClassVar = "daemonHealth { allDaemonStatuses { daemonType required healthy lastHeartbeatTime } }"
     daemon_health: _DaemonHealth
 
 
-class _Named(_Model):
+class _Named(CamelModel):
     name: str
 
 
-class _OfJob(_Model):
+class _OfJob(CamelModel):
     pipeline_name: str
 
 
@@ -82,7 +82,7 @@ class _PartitionSet(_OfJob):
     name: str | None = None
 
 
-class _Status(_Model):
+class _Status(CamelModel):
     status: Literal["RUNNING", "STOPPED"]
 
 
@@ -109,7 +109,7 @@ class Repository(_Named):
     sensors: list[Sensor]
 
 
-class Loaded(_Model):
+class Loaded(CamelModel):
     kind: Literal["RepositoryLocation"] = Field(alias="__typename")
     repositories: list[Repository]
 
@@ -122,7 +122,7 @@ class Location(_Named):
     code: Loaded | LoadError | None  # None while it first loads
 
 
-class Workspace(_Model):
+class Workspace(CamelModel):
     FIELDS: ClassVar = f"""__typename ... on Workspace {{ locationEntries {{ name code: locationOrLoadError {{
         __typename ... on PythonError {{ {Error.FIELDS} }}
         ... on RepositoryLocation {{ repositories {{ {Repository.FIELDS} }} }} }} }} }}"""
@@ -130,7 +130,7 @@ class Workspace(_Model):
     location_entries: list[Location]
 
 
-class Key(_Model):
+class Key(CamelModel):
     path: list[str]
 
     @property
@@ -138,16 +138,16 @@ class Key(_Model):
         return "/".join(self.path)
 
 
-class _Tag(_Model):
+class Tag(CamelModel):
     key: str
     value: str = ""
 
 
-class _Origin(_Model):
+class _Origin(CamelModel):
     repository_location_name: str
 
 
-class RunRow(_Model):
+class RunRow(CamelModel):
     FIELDS: ClassVar = """runId jobName status creationTime startTime endTime parentRunId tags { key value }
         assetSelection { path } assetCheckSelection { name } solidSelection stepKeysToExecute
         pipelineSnapshotId runConfig repositoryOrigin { repositoryLocationName }"""
@@ -158,7 +158,7 @@ class RunRow(_Model):
     start_time: Seconds | None
     end_time: Seconds | None
     parent_run_id: str | None
-    tags: list[_Tag]
+    tags: list[Tag]
     asset_selection: list[Key] | None
     asset_check_selection: list[_Named] | None = None
     solid_selection: list[str] | None
@@ -205,18 +205,18 @@ class RunRow(_Model):
         return next((tag.value for tag in self.tags if tag.key == key), None)
 
 
-class Runs(_Model):
+class Runs(CamelModel):
     FIELDS: ClassVar = f"__typename ... on Runs {{ results {{ {RunRow.FIELDS} }} }}"
     kind: Literal["Runs"] = Field(alias="__typename")
     results: list[RunRow]
 
 
-class Step(_Model):
+class Step(CamelModel):
     step_key: str
     status: str | None
 
 
-class Steps(_Model):
+class Steps(CamelModel):
     FIELDS: ClassVar = "__typename ... on Run { stepStats { stepKey status } }"
     kind: Literal["Run"] = Field(alias="__typename")
     step_stats: list[Step]
@@ -225,11 +225,11 @@ class Steps(_Model):
         return sorted(step.step_key for step in self.step_stats if step.status in statuses)
 
 
-class _Handle(_Model):
+class _Handle(CamelModel):
     name: str = Field(alias="handleID")
 
 
-class Snapshot(_Model):
+class Snapshot(CamelModel):
     FIELDS: ClassVar = "__typename ... on PipelineSnapshot { solidHandles { handleID } }"
     kind: Literal["PipelineSnapshot", "PipelineSnapshotNotFoundError"] = Field(alias="__typename")
     solid_handles: list[_Handle] = []
@@ -241,12 +241,12 @@ class Snapshot(_Model):
         return names - {name.rpartition(".")[0] for name in names}
 
 
-class _Partitions(_Model):
+class _Partitions(CamelModel):
     kind: Literal["Partitions"] = Field(alias="__typename")
     results: list[_Named]
 
 
-class PartitionSet(_Model):
+class PartitionSet(CamelModel):
     FIELDS: ClassVar = """__typename ... on PartitionSet {
         newest: partitionsOrError(limit: 100, reverse: true) {
         __typename ... on Partitions { results { name } } } }"""
@@ -254,18 +254,18 @@ class PartitionSet(_Model):
     newest: _Partitions
 
 
-class Tick(_Model):
+class Tick(CamelModel):
     status: Literal["SUCCESS", "SKIPPED", "FAILURE"]
     timestamp: Seconds
     skip_reason: str | None
     error: Error | None
 
 
-class _Ticks(_Model):
+class _Ticks(CamelModel):
     ticks: list[Tick]
 
 
-class Ticked(_Model):
+class Ticked(CamelModel):
     kind: Literal["Schedule", "Sensor"] = Field(alias="__typename")
     state: _Ticks
 
@@ -276,11 +276,11 @@ class Ticked(_Model):
             status timestamp skipReason error {{ {Error.FIELDS} }} }} }} }}"""
 
 
-class _Evaluation(_Model):
+class _Evaluation(CamelModel):
     severity: str
 
 
-class Execution(_Model):
+class Execution(CamelModel):
     FIELDS: ClassVar = "runId status evaluation { severity }"
     run_id: str | None = None
     status: str
@@ -296,11 +296,11 @@ class AssetCheck(_Named):
     latest: Execution | None  # for the asset's newest materialization
 
 
-class _Checks(_Model):
+class _Checks(CamelModel):
     checks: list[AssetCheck] | None = None  # None: the server or the code is too old to tell
 
 
-class Materialization(_Model):
+class Materialization(CamelModel):
     run_id: str
     partition: str | None = None
     timestamp: Annotated[str, Field(pattern=r"^[0-9]{10,13}(\.[0-9]+)?$")]  # in milliseconds
@@ -310,7 +310,7 @@ class Materialization(_Model):
         return float(self.timestamp) / 1000
 
 
-class Asset(_Model):
+class Asset(CamelModel):
     FIELDS: ClassVar = f"""assetKey {{ path }} isMaterializable
         assetMaterializations(limit: 1) {{ runId partition timestamp }}
         assetChecksOrError {{ __typename ... on AssetChecks {{ checks {{
@@ -324,17 +324,17 @@ class Asset(_Model):
         return any(each.seconds >= seconds for each in self.asset_materializations)
 
 
-class _FreshnessStatus(_Model):
+class _FreshnessStatus(CamelModel):
     freshness_status: str
 
 
-class Freshness(_Model):
+class Freshness(CamelModel):
     FIELDS: ClassVar = "assetKey { path } freshnessStatusInfo { freshnessStatus }"
     asset_key: Key
     freshness_status_info: _FreshnessStatus | None = None  # None: it has no policy
 
 
-class Attempt(_Model):
+class Attempt(CamelModel):
     """The newest run that set out to build an asset."""
 
     FIELDS: ClassVar = f"assetKey {{ path }} latestRun {{ {RunRow.FIELDS} }}"
@@ -342,33 +342,7 @@ class Attempt(_Model):
     latest_run: RunRow | None
 
 
-class _RunId(_Model):
-    run_id: str
-
-
-class Launch(_Model):
-    FIELDS: ClassVar = "__typename ... on LaunchRunSuccess { run { runId } }"
-    kind: str = Field(alias="__typename")
-    run: _RunId | None = None
-
-
-class RunRequest(_Model):
-    tags: list[_Tag]
-    run_config_yaml: str
-    asset_selection: list[Key] | None
-
-
-class _Evaluated(_Model):
-    run_requests: list[RunRequest] | None  # None: the schedule raised an error
-
-
-class DryRun(_Model):
-    FIELDS: ClassVar = """__typename ... on DryRunInstigationTick { evaluationResult {
-        runRequests { tags { key value } runConfigYaml assetSelection { path } } } }"""
-    evaluation_result: _Evaluated
-
-
-class Reply(_Model):
+class Reply(CamelModel):
     data: dict[str, JsonValue] | None = None
     errors: list[_Message] | None = None
 

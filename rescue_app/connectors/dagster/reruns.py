@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from rescue_app.connectors.dagster import schedules
 from rescue_app.connectors.dagster.graphql import Client, Enum, field
+from rescue_app.connectors.dagster.launch_replies import DryRun, Launch, RunRequest
 from rescue_app.connectors.dagster.reading import Reading
-from rescue_app.connectors.dagster.replies import SCHEDULE_TAG, DryRun, Launch, Reply, RunRequest, RunRow
+from rescue_app.connectors.dagster.replies import SCHEDULE_TAG, Reply, RunRow
 from rescue_app.connectors.dagster.workspace import Definition
 from rescue_app.connectors.parsing import Model
 from rescue_app.core.actions import Delivery, Receipt
