@@ -76,7 +76,7 @@ def test_a_sync_that_mends_one_of_two_connections_is_verified_and_points_to_the_
     assert "Trigger one plain sync" in project.client.get(link, follow_redirects=True).text
 
 
-@pytest.mark.parametrize("target", [REVENUE, "orders", "dashboard:Orders"])
+@pytest.mark.parametrize("target", [REVENUE, "orders", "dashboard:Orders", OTTER])
 def test_it_waits_for_a_model_that_still_shows_the_outage_even_beyond_its_target(project, target):
     project.settings["pipelines"]["marts"]["tables"][0]["max_lag"] = "12h"
     break_sync(project, "orders")

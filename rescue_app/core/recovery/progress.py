@@ -57,7 +57,9 @@ class Origin:
 
     @cached_property
     def spoilt(self) -> set[str]:
-        """The ids of the tables whose data this fault had made late or wrong."""
+        """The ids of the tables that this fault had made late or wrong, or its jobs if no table was read."""
+        if not self.situation.scope.tables:
+            return {each.node for each in self.judgement.checks if each.blocks and each.failed} & self.nodes
         symptoms = self.judgement.diagnosis.symptoms
         reached = _at_or_below(self.situation.scope, self.nodes)
         return {

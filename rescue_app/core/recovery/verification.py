@@ -138,7 +138,8 @@ def _waiting(recovery: Recovery, own: Progress, unmended: Sequence[Progress], pa
     """Wait for the models downstream. A rebuild that has not been run is no failure."""
     assert recovery.acted_at is not None
     assert recovery.verify_until is not None
-    now, until = own.situation.now, max(recovery.verify_until, recovery.acted_at + _REBUILD_WITHIN)
+    now, acted = own.situation.now, recovery.acted_at
+    until = max(recovery.verify_until, acted + _REBUILD_WITHIN)
     models = {name: model.name for each in unmended for name, model in each.waiting.items()}
     untried = {name: table.name for each in unmended for name, table in each.untried.items()}
     told = [f"dbt has not run on {format.listed(list(untried.values()))} since the fix."] if untried else []
@@ -150,7 +151,7 @@ def _waiting(recovery: Recovery, own: Progress, unmended: Sequence[Progress], pa
     note = f"{' '.join(told)} To finish, run {how}.{_about_other_faults(own)}"
     recovery = replace(recovery, waits_for=tuple(models), verify_until=until, next_action=None)
     if now >= until:
-        note = f"Not rebuilt within {format.duration(until - recovery.acted_at)}: {note}"
+        note = f"Not rebuilt within {format.duration(until - acted)}: {note}"
         return recovery.ended(State.UNVERIFIED, note, now)
     return replace(recovery, note=note, due_at=min(now + pause, until))
 
