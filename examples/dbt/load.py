@@ -1,6 +1,7 @@
 """Stands in for a loader: fills shop.duckdb with three weeks of nightly loads of invented data.
 
 With --retry it writes the newest load of orders a second time, as a loader's retry can.
+With --deduplicate it deletes those copies again.
 """
 
 import sys
@@ -35,8 +36,11 @@ RETRY = """
 INSERT INTO raw.orders
 SELECT * FROM raw.orders WHERE loaded_at = (SELECT max(loaded_at) FROM raw.orders)
 """
+DEDUPLICATE = "DELETE FROM raw.orders WHERE rowid NOT IN (SELECT min(rowid) FROM raw.orders GROUP BY id)"
 
 with duckdb.connect(Path(__file__).with_name("shop.duckdb")) as warehouse:
-    warehouse.execute(RETRY if "--retry" in sys.argv else LOAD)
+    warehouse.execute(
+        RETRY if "--retry" in sys.argv else DEDUPLICATE if "--deduplicate" in sys.argv else LOAD
+    )
     [(orders,)] = warehouse.execute("SELECT count(*) FROM raw.orders").fetchall()
 print(f"raw.orders has {orders:,} rows.")

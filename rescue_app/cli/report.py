@@ -37,7 +37,11 @@ def investigation(answer: Json) -> str:
         lines.append(_labelled("Not saved", answer["notSavedReason"]))
     lines += [_labelled(f"Cause ({c['certainty']})", f"{c['title']}, at {c['node']}") for c in causes]
     # Not wrapped, so that it can be copied.
-    lines += [plain(f"  {'Command':<19}{c['command']}") for c in causes if c["command"] and not c["advisory"]]
+    lines += [
+        plain(f"  {_command_label(c):<19}{c['command']}")
+        for c in causes
+        if c["command"] and not c["advisory"]
+    ]
     for detail in [each for cause in causes for each in cause.get("details", ())][:_FINDINGS_SHOWN]:
         lines.append(_labelled("Finding", detail["text"]))
         lines += [plain(f"  {'Its rows':<19}{detail['sql']}")] if detail["sql"] else []
@@ -49,6 +53,11 @@ def investigation(answer: Json) -> str:
     ]:
         lines += ["", *not_live]
     return "\n".join(lines)
+
+
+def _command_label(cause: Json) -> str:
+    """Rebuilding is no use until the bad rows have been repaired."""
+    return "Then rebuild" if cause.get("rebuild", {}).get("afterRepair") else "Command"
 
 
 def _reach(answer: Json) -> Iterator[str]:

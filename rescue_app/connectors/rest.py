@@ -11,6 +11,7 @@ import requests
 
 from rescue_app.connectors.base import Toolkit
 from rescue_app.core.actions import Delivery, Receipt
+from rescue_app.core.evidence import Obstacle
 from rescue_app.runtime import http
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.runtime.errors import SourceError, SubjectError
@@ -53,6 +54,12 @@ class Forbidden(SubjectError):
     """The vendor answered 403."""
 
 
+def _obstacle(status: int) -> Obstacle | None:
+    if status == 429:
+        return Obstacle.RATE_LIMITED
+    return Obstacle.VENDOR_DOWN if status >= 500 else None
+
+
 class RestClient:
     def __init__(self, api: Api, base_url: str, tools: Toolkit) -> None:
         self._api, self._vendor, self._base_url = api, api.vendor, base_url
@@ -76,7 +83,7 @@ class RestClient:
         request.params = dict(query or {})
         for _ in attempts(_PAUSES, deadline):
             self.wait_out_hold(deadline)
-            asked_at = self._clock()
+            asked_at, obstacle = self._clock(), None
             try:
                 reply = self._send(request, deadline)
             except http.Unreachable as error:
@@ -87,14 +94,14 @@ class RestClient:
             else:
                 if reply.status == 200 or (reply.status == 201 and post is not None):
                     return asked_at, reply.body
-                failure = self._describe(reply, authorization)
+                failure, obstacle = self._describe(reply, authorization), _obstacle(reply.status)
                 if reply.status in (400, 401):
                     raise (BadRequest if reply.status == 400 else Rejected)(failure)
                 if reply.status in (403, 404):
                     raise (Forbidden if reply.status == 403 else SubjectError)(failure)
                 if not self._note_retry_after(reply) and reply.status not in _TEMPORARY_FAULTS:
                     break
-        raise SourceError(failure)
+        raise SourceError(failure, obstacle)
 
     def change(
         self, method: str, path: str, authorization: str | None, body: object, deadline: Deadline
@@ -128,7 +135,8 @@ class RestClient:
         if wait > deadline.remaining / 2:
             raise SourceError(
                 f"{self._vendor} is rate-limiting this account (HTTP 429 or 503) and asked for no calls "
-                f"before {until:%H:%M:%S} UTC. The quota is shared with your other tools."
+                f"before {until:%H:%M:%S} UTC. The quota is shared with your other tools.",
+                Obstacle.RATE_LIMITED,
             )
         time.sleep(wait)
 

@@ -12,6 +12,7 @@ from rescue_app.core.checks.incremental import why_stuck_is_unseen
 from rescue_app.core.checks.lag import LAG, judged_lag
 from rescue_app.core.checks.loads import load_gaps
 from rescue_app.core.checks.model import NOT_CHECKED, NOT_LIVE, Check, ChecksByNode
+from rescue_app.core.checks.rebuilds import rebuild_gaps
 from rescue_app.core.checks.reconcile import reconcile_gaps
 from rescue_app.core.content.gaps import content_gaps
 from rescue_app.core.evidence import records_key
@@ -81,6 +82,7 @@ def _gaps(situation: Situation, node: Node, checks: Sequence[Check]) -> Iterator
         yield from content_gaps(situation, node)
         yield from _dbt_gaps(situation, node, checks)
         yield from reconcile_gaps(situation, node)
+        yield from rebuild_gaps(situation, node)
 
 
 def _dbt_gaps(situation: Situation, table: Table, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:

@@ -274,6 +274,44 @@ def subscription_stalls(stack):
     stack.look(9.25)
 
 
+# Repairs
+
+
+def _repair_customers(stack):
+    """Most of a night's orders lose their customer, dbt builds from them, and the source is put right."""
+    customers_mostly_null(stack)
+    stack.wait_until(8)
+    stack.warehouse.run("UPDATE raw_shop.orders SET customer_id = 1 + id % 200 WHERE customer_id IS NULL")
+
+
+@case(ON_ORDERS, model("fct_orders", "order_feed"), "awaiting_rebuild", says=("dbt build --select",))
+def repaired_but_not_rebuilt(stack):
+    _repair_customers(stack)
+    stack.look(9)
+
+
+@case({FEED}, model("order_feed"), "awaiting_rebuild", says=("order_feed. --full-refresh",))
+def plain_run_keeps_bad_rows(stack):
+    _repair_customers(stack)
+    stack.dbt("build")
+    stack.look(9)
+
+
+@case(turned_before=frozenset(ON_ORDERS))
+def repaired_and_rebuilt(stack):
+    _repair_customers(stack)
+    stack.dbt("build", "--select", "source:shop.orders+", "--full-refresh")
+    stack.look(9)
+
+
+@case(turned_before=frozenset(ON_ORDERS))
+def repaired_before_the_build(stack):
+    stack.load(meddle={"orders": lambda rows: [row | {"customer_id": None} for row in rows]})
+    stack.look(2.5)
+    stack.warehouse.run("UPDATE raw_shop.orders SET customer_id = 1 + id % 200 WHERE customer_id IS NULL")
+    stack.look(2.75)
+
+
 # These must stay Healthy
 
 

@@ -20,6 +20,7 @@ class Shop(Artifacts):
         self.watch(tests_source=True, **shape)
         for name in "raw_orders", "order_log":  # so that no build writes as many rows as the model has
             self.project.database.run(*[f"INSERT INTO {name} SELECT * FROM {name}"] * 3)
+        self.fill("orders", 1.5, 2.5, 4.5, column="total", type="real")
         self.run(EVERYTHING | {OF_SOURCE: "pass"})
         assert self.look().verdict == "Healthy"
         return self
@@ -121,6 +122,18 @@ def test_a_model_that_is_fixed_alone_leaves_those_below_it_wrong(shop):
     assert shop.look().verdict == "Needs review"
     shop.run({"orders": "success", "unique_orders_id": "pass"})
     assert shop.awaiting() == {"revenue"}
+
+
+@pytest.mark.parametrize(("changed", "awaiting"), [(True, {"mart_orders"}), (False, set())])
+def test_a_build_just_before_the_repair_shows_in_rows_that_had_no_reason_to_change(shop, changed, awaiting):
+    shop.run({OF_SOURCE: "fail"}, which="test")
+    shop.look()
+    shop.run({"orders": "success"}, which="run")
+    shop.project.database.run(f"UPDATE mart_orders SET total = total * {2 if changed else 1}")
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == shop.awaiting() == awaiting
+    shop.run(TABLES)
+    assert shop.awaiting() == set()
 
 
 def onset_of_source(result):

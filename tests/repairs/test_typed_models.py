@@ -1,16 +1,17 @@
 """A repair is not finished until the models that were built from the bad rows are rebuilt. These use `after`."""
 
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
 from rescue_app.services.replay.export import replay
 from tests.contents.test_accepting import SIGNED, accept, undo
-from tests.support.databases import literal
+from tests.support.databases import SQLite, literal
 from tests.support.orders import SPOILERS, Orders
 from tests.support.project import Result
 from tests.support.recovery import step
+from tests.support.shop import Synced
 from tests.support.watching import incidents
 
 MINUTES = timedelta(minutes=3)
@@ -176,7 +177,7 @@ def test_investigating_only_the_repaired_table_does_not_clear_the_dashboard(mart
         d for d in marts.project.client.get("/api/dashboards").json["dashboards"] if d["name"] == "Sales"
     ]
     assert (sales["status"], sales["lapse"]) == ("Needs review", "input_repaired")
-    assert "has been corrected" in marts.project.client.get("/dashboards/Sales").text
+    assert "has been corrected" in marts.project.client.get("/nodes?id=dashboard:Sales").text
 
 
 def test_an_emptied_table_that_is_restored(marts):
@@ -203,6 +204,48 @@ def test_a_custom_check_that_passes_again(project, loosened, after):
     else:
         marts.repair()
     assert marts.trouble() == after
+
+
+def test_a_materialized_view_is_wrong_until_it_is_refreshed(project, postgres):
+    project.pipeline["tables"].append({"name": "revenue", "after": "orders"})
+    orders = Orders(project, postgres)
+    orders.insert(SPOILERS["duplicates"](orders.next_rows()))
+    totals = "sum(total) AS total, max(_fivetran_synced) AS _fivetran_synced"
+    postgres.run(f"CREATE MATERIALIZED VIEW revenue AS SELECT {totals} FROM orders")
+    assert project.investigate().causes == [("duplicates", "confirmed")]
+    postgres.run("DELETE FROM orders WHERE ctid NOT IN (SELECT min(ctid) FROM orders GROUP BY id)")
+    orders.wait(timedelta(hours=1))
+    assert project.investigate().causes == [("awaiting_rebuild", "confirmed")]
+    postgres.run("REFRESH MATERIALIZED VIEW revenue")
+    orders.wait(timedelta(hours=2))
+    assert project.investigate().verdict == "Healthy"
+
+
+def test_rows_that_a_count_found_missing_date_from_their_span_and_need_a_rebuild(project):
+    def build():
+        synced.shop.wait(minutes=1)
+        project.database.table("revenue", synced.shop.now, column="built_at")
+        synced.shop.wait(minutes=1)
+        synced.publish()
+
+    project.pipeline["tables"].append({"name": "revenue", "after": "orders", "timezone": "UTC"})
+    synced = Synced(project, SQLite(project.folder / "origin.db"))
+    before = synced.shop.now
+    synced.load(keep=lambda row: row["id"] % 2)
+    build()
+    assert project.investigate().verdict == "Healthy"
+    synced.load()
+    build()
+    found = project.investigate()
+    assert found.causes == [("source_mismatch", "confirmed")]
+    onset = next(each["onset"] for each in found["path"] if each["firstBroken"])
+    assert datetime.fromisoformat(onset["lastGoodAt"]) < before + timedelta(hours=12)
+    synced.shop.wait(minutes=1)
+    synced.shop.load(everything=True)
+    synced.publish()
+    assert project.investigate().causes == [("awaiting_rebuild", "confirmed")]
+    build()
+    assert project.investigate().verdict == "Healthy"
 
 
 def test_an_accepted_change_needs_no_rebuild_until_it_is_undone_and_repaired(marts):

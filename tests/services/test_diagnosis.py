@@ -163,7 +163,19 @@ def schema_changed(project):
     return project.investigate()
 
 
+def awaiting_rebuild(project):
+    project.pipeline["tables"].append({"name": "mart", "after": "orders"})
+    orders = Orders(project)
+    orders.insert(SPOILERS["null_spike"](orders.next_rows()))
+    orders.database.run("CREATE TABLE mart AS SELECT * FROM orders")
+    project.investigate()
+    orders.database.run("UPDATE orders SET customer_id = id % 900 WHERE customer_id IS NULL")
+    orders.wait(HOUR)
+    return project.investigate()
+
+
 SCENARIOS = {
+    "awaiting_rebuild": (awaiting_rebuild, "confirmed", "Transformation"),
     "schema_changed": (schema_changed, "confirmed", "Data quality"),
     "null_spike": (spoilt("null_spike"), "confirmed", "Data quality"),
     "segment_missing": (spoilt("segment_missing"), "confirmed", "Data quality"),
@@ -214,6 +226,7 @@ def test_each_cause_is_named_first(project, postgres, cause):
     assert f'data-cause="{cause}"' in project.client.get(f"/investigations/{result['id']}").text
     # catching_up only renames the incident that its scenario's first look opened.
     needs_no_repair = cause in ("quiet_source", "initial_sync", "rate_limited")
+    needs_no_repair |= cause == "awaiting_rebuild"  # it joins the incident of the bad rows
     opened = [each for each in incidents(project) if each["openedAt"] == result["evaluatedAt"]]
     assert [each["cause"] for each in opened] == ([] if needs_no_repair else [cause])
 

@@ -58,6 +58,7 @@ class Rebuild:
     how: str  # whole sentences
     command: str | None
     in_full: bool  # an ordinary run would leave bad rows in an incremental model
+    after_repair: bool  # the rows have yet to be repaired
 
 
 @dataclass(frozen=True)

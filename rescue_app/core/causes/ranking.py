@@ -12,7 +12,6 @@ from rescue_app.core.causes.dbt import is_missing_model
 from rescue_app.core.causes.notes import Suspicion
 from rescue_app.core.causes.rebuilds import rebuild_for
 from rescue_app.core.checks.model import ChecksByNode
-from rescue_app.core.checks.rebuilds import AWAITING_REBUILD
 from rescue_app.core.nodes import Table, key_of
 from rescue_app.core.scope import Scope
 from rescue_app.core.situation import Situation
@@ -118,7 +117,7 @@ def _merged(
     command = rebuild.command if rebuild else first.command or _rebuild(situation, group)
     how = f" The command is `{command}`." if command else ""
     if rebuild:  # which is a step of its own, unless it is all that is left to do
-        how = f" {rebuild.how}" if first.id == AWAITING_REBUILD else ""
+        how = "" if rebuild.after_repair else f" {rebuild.how}"
     return Cause(
         id=first.id,
         node=first.checks[0].node,

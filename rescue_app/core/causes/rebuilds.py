@@ -54,13 +54,13 @@ def rebuild_for(situation: Situation, group: Sequence[Suspicion]) -> Rebuild | N
     ]
     # A model that was not built has a command of its own.
     is_unbuilt = group[0].stage is Stage.TRANSFORM and not is_awaited
-    return rebuild_from(situation, starts, repaired=not is_awaited) if starts and not is_unbuilt else None
+    return rebuild_from(situation, starts, after_repair=not is_awaited) if starts and not is_unbuilt else None
 
 
-def rebuild_from(situation: Situation, starts: Sequence[Table], *, repaired: bool) -> Rebuild | None:
+def rebuild_from(situation: Situation, starts: Sequence[Table], *, after_repair: bool) -> Rebuild | None:
     """Say how to rebuild these tables' models. None if no stored model is built from them.
 
-    With `repaired`, the tables themselves are repaired first, by hand or by their own next build.
+    With `after_repair`, the tables themselves are repaired first, by hand or by their own next build.
     """
     scope, reached = situation.scope, {table.key: table for table in starts}
     for table in scope.tables:
@@ -69,7 +69,6 @@ def rebuild_from(situation: Situation, starts: Sequence[Table], *, repaired: boo
     tables = [table for table in scope.tables if table.key in reached]
     beyond = [each for each in scope.beyond if each.key in reached]
     in_full = any(needs_full_refresh(situation, each) for each in tables)
-    in_full |= repaired and any(map(is_incremental, starts))
     selected: dict[str, list[str]] = {}
     for table in tables:
         parents = (reached[key].dbt for key in table.after if key in reached)
@@ -86,7 +85,7 @@ def rebuild_from(situation: Situation, starts: Sequence[Table], *, repaired: boo
         *(
             t.name
             for t in tables
-            if not t.dbt and is_stored_model(situation, t) and not (repaired and t in starts)
+            if not t.dbt and is_stored_model(situation, t) and not (after_repair and t in starts)
         ),
         *(name for each in beyond for name in each.others),
     ]
@@ -97,8 +96,12 @@ def rebuild_from(situation: Situation, starts: Sequence[Table], *, repaired: boo
     if names := list(dict.fromkeys(others)):
         order = ", in that order" if len(names) > 1 else ""
         said.append(f"Run whatever builds {format.listed(names, 8)}{order}.")
+    if after_repair and not in_full and (own := [each.name for each in starts if is_incremental(each)]):
+        said.append(
+            f"Add `{FULL_REFRESH}` if the bad rows are still in {format.listed(own)}: a plain run keeps them."
+        )
     if any(each.dbt and each.dbt.resource_type == "snapshot" for each in tables):
         said.append("A snapshot keeps the bad rows as past versions, until you delete them.")
     if kept := [each.name for each in tables if in_full and each.dbt and each.dbt.never_refreshed]:
         said.append(f"dbt ignores that flag for {format.listed(kept)}, so correct those rows by hand.")
-    return Rebuild(" ".join(said), next(iter(found), None), in_full)
+    return Rebuild(" ".join(said), next(iter(found), None), in_full, after_repair)

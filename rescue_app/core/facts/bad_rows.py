@@ -33,9 +33,16 @@ class Fingerprint:
     mark: str  # of its size, its newest time and what the catalogue says
     contents: str = ""  # empty unless all of its rows were read, and they hold numbers
     rows: int | None = None  # if all were counted
+    writes: str = ""  # PostgreSQL's count of them, which can move seconds after the write
 
     def differs_from(self, other: "Fingerprint | None") -> bool:
-        return other is not None and (self.mark != other.mark or self.same_rows_as(other) is False)
+        if other is None:
+            return False
+        same = self.same_rows_as(other)
+        return self.mark != other.mark or same is False or (same is None and self.writes != other.writes)
+
+    def may_differ_from(self, other: "Fingerprint | None") -> bool:
+        return self.differs_from(other) or (other is not None and self.writes != other.writes)
 
     def same_rows_as(self, other: "Fingerprint | None") -> bool | None:
         """None if the rows were not read both times."""

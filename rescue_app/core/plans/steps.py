@@ -8,7 +8,6 @@ from rescue_app.core.causes.catalogue import Cause, Certainty, kind_of
 from rescue_app.core.causes.kinds import CHANGES_NOTHING, CauseKind
 from rescue_app.core.causes.kinds.rebuilds import FULL_REFRESH_RISK, REBUILD
 from rescue_app.core.checks.job_states import can_start
-from rescue_app.core.checks.rebuilds import AWAITING_REBUILD
 from rescue_app.core.nodes import Job
 from rescue_app.core.situation import Situation
 from rescue_app.core.spec import Risk
@@ -68,7 +67,7 @@ def plan_steps(situation: Situation, causes: Sequence[Cause]) -> tuple[PlanStep,
 
 def _rebuild_step(cause: Cause) -> PlanStep | None:
     """Return the step that ends the repair of bad rows."""
-    if cause.rebuild is None or cause.id == AWAITING_REBUILD or _is_a_guess(cause):
+    if cause.rebuild is None or not cause.rebuild.after_repair or _is_a_guess(cause):
         return None
     text = f"Once the rows are right, rebuild the models that were built from them. {cause.rebuild.how}"
     return PlanStep(text, *_risk_of(cause, REBUILD), REBUILD.done_when, cause.id)

@@ -22,14 +22,15 @@ def fingerprint_of(situation: Situation, table: Table) -> Fingerprint | None:
         else ()
     )
     rows = facts.size.rows if facts.size and not facts.size.at_least else None
-    return Fingerprint(mark_of(facts), next(map(_totals, whole), ""), rows)
+    file, _, writes = (facts.writes or "").rpartition(":")
+    return Fingerprint(mark_of(replace(facts, writes=file)), next(map(_totals, whole), ""), rows, writes)
 
 
 def carried_over(new: Fingerprint | None, old: Fingerprint | None) -> Fingerprint | None:
     """Keep what an earlier read showed of the rows, if they were not read now and show no write."""
     if new is None or old is None:
         return new or old
-    return replace(new, contents=old.contents) if new.mark == old.mark and not new.contents else new
+    return replace(new, contents=old.contents) if not (new.contents or new.may_differ_from(old)) else new
 
 
 def _totals(profile: Profile) -> str:

@@ -41,12 +41,9 @@ def plain_run_is_enough(situation: Situation, model: Table, spell: Spell) -> boo
 
 def mended_at(situation: Situation, model: Table, above: Spell, own: Sequence[Spell]) -> datetime | None:
     """Return when the model's own rows showed that it is right again, as after a merge or a fix by hand."""
-    check = above.origin.rule.partition(" ")[0]
-    same = [each for each in own if each.origin.rule.partition(" ")[0] == check and not _is_test(each)]
-    if same and all(each.ended_by for each in same):
-        ends = (each.ended_by for each in same if each.ended_by and each.looked_at >= above.origin.found_at)
-        if ended := max(ends, default=None):
-            return ended
+    same = (each for each in _alike(above, own) if each.looked_at >= above.origin.found_at)
+    if ended := max((each.ended_by for each in same if each.ended_by), default=None):
+        return ended
     if above.origin.flaw is Flaw.OTHER or any(each.ended_by is None for each in own):
         return None
     # A model with a row for each of its input's has neither lost nor gained any.
@@ -55,9 +52,15 @@ def mended_at(situation: Situation, model: Table, above: Spell, own: Sequence[Sp
     return situation.now if is_level else None
 
 
-def _is_test(spell: Spell) -> bool:
-    """Two dbt tests share a check, but need not look for the same thing."""
-    return spell.origin.rule.startswith(TESTS)
+def still_shows(above: Spell, own: Sequence[Spell], now: datetime) -> bool:
+    """Whether the model's own checks find the fault that its input had."""
+    return any(each.ended_by is None and each.looked_at == now for each in _alike(above, own))
+
+
+def _alike(above: Spell, own: Sequence[Spell]) -> list[Spell]:
+    """Return the spells that the same check found. Two dbt tests need not look for the same thing."""
+    check = above.origin.rule.partition(" ")[0]
+    return [each for each in own if each.origin.rule.partition(" ")[0] == check != TESTS]
 
 
 def _size(situation: Situation, table: Table) -> Size | None:

@@ -10,7 +10,13 @@ from rescue_app.core.facts.bad_rows import Fingerprint, Flaw, RowHistory, Spell
 from rescue_app.core.facts.dbt import Build
 from rescue_app.core.nodes import Table
 from rescue_app.core.repairs.fingerprints import carried_over, fingerprint_of
-from rescue_app.core.repairs.incremental import is_incremental, mended_at, plain_run_is_enough, replaces_all
+from rescue_app.core.repairs.incremental import (
+    is_incremental,
+    mended_at,
+    plain_run_is_enough,
+    replaces_all,
+    still_shows,
+)
 from rescue_app.core.repairs.timing import dated_builds
 from rescue_app.core.situation import Situation
 
@@ -50,11 +56,14 @@ class StoredModel:
             return replace(spell, presumed=spell.presumed and not self._has_moved_on(spell, above))
         if (spell := spell or self._taken(above)) is None:
             return self._near_miss(above, repair_showed)
+        if spell.ended_by:
+            return spell
         if above.ended_by and (ended := self._rid(spell, above, above.ended_by, repair_showed)):
             return ended
         # A read from before the repair cannot show, later on, that the model was written after it.
         earlier = spell.fingerprint if self.builds is None or spell.inputs_good_by == above.ended_by else None
         may_be_rebuilt = bool(self._cleaning(above) or (above.ended_by and self._hides_writes(spell)))
+        may_be_rebuilt &= not still_shows(above, self.own, self.situation.now)
         return replace(
             spell,
             until=self.situation.now,
@@ -89,7 +98,10 @@ class StoredModel:
         # A column of build times shows only the last build. One before it may have fed other models.
         record = self.situation.record_of(self.table)
         is_unseen = not (record and record.builds) and not self._was_watched(above)
-        return self._spell(above, above.since) if is_unseen and self._cleaning(above) else None
+        if not (is_unseen and (later := self._cleaning(above))):
+            return None
+        spell = self._spell(above, above.since)
+        return replace(spell, until=above.until, ended_by=later[0].ended_at, inputs_good_by=above.ended_by)
 
     def _taken_undated(self, above: Spell) -> Spell | None:
         written = last_write(self.situation, self.table)
@@ -131,7 +143,10 @@ class StoredModel:
         """Return the ended spell if the model no longer holds the bad rows."""
         builds, now = self._cleaning(above), self.situation.now
         sure = next((each for each in builds if each.started_at >= good_by), None)
+        if not sure and still_shows(above, self.own, now):
+            return None
         ended = replace(spell, fingerprint=self.fingerprint, repaired_by=above.repaired_by, in_doubt=False)
+        ended = replace(ended, inputs_good_by=good_by)
         if sure:
             return replace(
                 ended, until=(sure if spell.in_doubt else builds[0]).ended_at, ended_by=sure.ended_at
@@ -142,8 +157,9 @@ class StoredModel:
             and (repair_showed or not self._changed_nothing(spell, above, builds))
         ):
             return replace(ended, until=builds[0].ended_at, ended_by=builds[-1].ended_at, presumed=True)
-        is_written = self.fingerprint.differs_from(spell.fingerprint)
         was_waiting = spell.inputs_good_by is not None
+        differs = self.fingerprint.may_differ_from if was_waiting else self.fingerprint.differs_from
+        is_written = differs(spell.fingerprint)
         if is_incremental(self.table):
             if at := mended_at(self.situation, self.table, above, self.own):
                 return replace(ended, until=at, ended_by=at)

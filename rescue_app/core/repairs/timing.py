@@ -2,7 +2,15 @@
 
 from datetime import timedelta
 
-from rescue_app.core.checks.builds import in_rows, last_load, last_write, may_be_carried, stored_inputs
+from rescue_app.core.checks.builds import (
+    in_rows,
+    last_load,
+    last_write,
+    may_be_carried,
+    stored_inputs,
+    written_after,
+)
+from rescue_app.core.evidence import CLOCK_SKEW
 from rescue_app.core.facts.dbt import Build
 from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
@@ -20,8 +28,12 @@ def dated_builds(situation: Situation, table: Table) -> list[Build] | None:
     record = situation.record_of(table)
     if not is_stored_model(situation, table):
         return None
+    if table.dbt and table.dbt.materialized == "materialized_view":
+        return None  # the warehouse, or a job other than dbt, may refresh it
     if record and record.builds:
-        return list(reversed(record.builds))
+        later = written_after(situation, table, record.builds[0].ended_at + CLOCK_SKEW)
+        unrecorded = [Build(later.span.earliest, later.span.earliest)] if later else []
+        return [*reversed(record.builds), *unrecorded]
     build = last_write(situation, table)
     if build is None or build.column is None or build.span.latest - build.span.earliest > timedelta(0):
         return None
