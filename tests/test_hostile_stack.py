@@ -179,7 +179,7 @@ def test_in_a_columns_name_and_a_segments_value(project, inbox, caplog, name):
     assert_kept_out(shown, API_SECRET)
     for cause in project.investigate()["causes"]:
         for detail in cause["details"]:
-            assert_plain(detail["sql"], "SQL")
+            assert_plain(detail["sql"] or "", "SQL")
             assert not detail["sql"] or orders.database.run(detail["sql"]) is not None
     assert orders.database.run("SELECT count(*) FROM canary") == [(1,)]
 

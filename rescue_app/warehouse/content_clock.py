@@ -80,7 +80,7 @@ def choose_clock(
 ) -> Steps[tuple[Timed, list[Hour]] | None]:
     """Use the load time if it has a history. After a full sync it has none, so a business time is used."""
     tried = []
-    for clock in _candidates(sql.table, probe):
+    for clock in _candidates(sql, probe):
         try:
             timed = Timed.of(sql.table, probe, clock)
         except Unresolved:
@@ -105,7 +105,7 @@ def count_hours(sql: ContentSql, timed: Timed, probe: ContentProbe, now: datetim
     return sorted(hours, key=lambda each: each.first)
 
 
-def _candidates(table: Table, probe: ContentProbe) -> Iterator[Clock]:
+def _candidates(sql: ContentSql, probe: ContentProbe) -> Iterator[Clock]:
     own = probe.table
     if own.column:
         yield Clock(None, own.timezone)
@@ -113,10 +113,10 @@ def _candidates(table: Table, probe: ContentProbe) -> Iterator[Clock]:
         yield probe.event
     names: Sequence[str] = [
         each.name
-        for each in table.columns
+        for each in sql.table.columns
         if columns.holds_times(each.name, each.type)
         and columns.is_judged(each.name, probe.rule.ignore)
-        and each.name not in probe.refused
+        and each.name not in (*probe.refused, *sql.real_names)
         and not (columns.is_load_mark(each.name) or columns.looks_personal(each.name))
         and each.name.lower() != own.column.strip('"').lower()
     ]

@@ -1,13 +1,14 @@
 """The SQL that profiles a table's contents. It returns aggregates, and never a row."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from rescue_app.core.content import columns
 from rescue_app.core.facts.contents import ColumnKind, Key
 from rescue_app.warehouse.catalogue import Table
 from rescue_app.warehouse.column_sql import NATIVE, Column
 from rescue_app.warehouse.dialects.base import CatalogueColumn
+from rescue_app.warehouse.names import quote
 
 SAMPLE_ROWS = 10_000
 MOST_GROUPS = 200_000
@@ -44,6 +45,7 @@ class ContentSql:
     where: Sequence[str]  # the rows that are read
     clock: Column | None = None
     recent: str | None = None  # those of them that are grouped by hour
+    real_names: Mapping[str, str] = field(default_factory=dict)  # where `table` has a showable one instead
 
     def hour_counts(self) -> str:
         assert self.clock is not None
@@ -106,7 +108,7 @@ class ContentSql:
     def segments(self, names: Sequence[str]) -> str:
         """Each row is a column's place in `names`, an hour, a value and its rows, from one scan."""
         dialect = self.table.dialect
-        picked = ", ".join(f"{dialect.quote(name)} AS s{index}" for index, name in enumerate(names))
+        picked = ", ".join(f"{self._quoted(name)} AS s{index}" for index, name in enumerate(names))
         parts = (
             f"SELECT {n} AS place, hour_of, substr(CAST(s{n} AS {dialect.text_type}), 1, {_LONGEST_VALUE}) "
             f"AS label, count(*) AS loaded FROM segmented WHERE s{n} IS NOT NULL GROUP BY hour_of, s{n}"
@@ -123,7 +125,7 @@ class ContentSql:
         return f"CASE WHEN {self.recent} THEN {self.clock.bucket()} END"
 
     def _parts(self, key: Key) -> list[str]:
-        return [self._value(Profiled.of(self.table.find(name)), exact=True) for name in key.columns]
+        return [self._value(Profiled.of(self.table.find(quote(name))), exact=True) for name in key.columns]
 
     def _is_repeat(self, key: Key) -> str:
         """As in SQL and dbt, a NULL in a key equals nothing."""
@@ -135,12 +137,15 @@ class ContentSql:
 
     def _value(self, column: Profiled, *, exact: bool = False) -> str:
         dialect, listed = self.table.dialect, column.listed
-        name = dialect.quote(listed.name)
+        name = self._quoted(listed.name)
         if column.kind is ColumnKind.OPAQUE and not (exact and columns.is_binary(listed.type)):
             return f"CASE WHEN {name} IS NOT NULL THEN 1 END"
         if column.kind is ColumnKind.LABEL:
             return f"CAST({name} AS {dialect.text_type})"
         return dialect.groupable(name, listed.type) if exact else name
+
+    def _quoted(self, name: str) -> str:
+        return self.table.dialect.quote(self.real_names.get(name, name))
 
     def _size(self, column: Profiled) -> str:
         value = self._value(column)

@@ -1,5 +1,6 @@
 """Reading a table's contents within its budget."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from itertools import accumulate
 from rescue_app.core.content import columns
 from rescue_app.core.content.loads import HISTORY
 from rescue_app.core.content.survey import Sampled, Survey, make_plan
+from rescue_app.core.escape import can_be_shown, showable
 from rescue_app.core.facts.contents import ContentProbe, ContentReading, Grain, Key, Plan, RowsSql
 from rescue_app.runtime.errors import OverBudget
 from rescue_app.warehouse.catalogue import Table, Unresolved, find_table
@@ -40,13 +42,34 @@ def read_contents(session: Session, probes: Sequence[ContentProbe], now: datetim
 
     session.read_catalogue([split_name(probe.table.table) for probe in probes])
     found = in_step([_read(session, probe, now) for probe in probes], run)
-    return [replace(reading, sql=tuple(ran)) for reading, ran in found]
+    return [
+        replace(reading, sql=_as_shown(ran, find_table(session, probe.table.table)))
+        for probe, (reading, ran) in zip(probes, found, strict=True)
+    ]
+
+
+def _real_names(table: Table) -> dict[str, str]:
+    """Anyone upstream may have chosen a column's name, so all that leaves here has the showable one."""
+    return {showable(each.name): each.name for each in table.columns if not can_be_shown(each.name)}
+
+
+def _as_shown(statements: Sequence[str], table: Table) -> tuple[str, ...]:
+    quote = table.dialect.quote
+    for shown, real in _real_names(table).items():
+        statements = [each.replace(quote(real), quote(shown)) for each in statements]
+    return tuple(statements)
 
 
 def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[ContentReading]:
     table = find_table(session, probe.table.table)
-    sql, plan = ContentSql(table, _conditions(table, probe, now)), probe.plan
-    refused, protected = probe.refused, session.protected_columns(table.columns[0].table)
+    conditions, real_names = _conditions(table, probe, now), _real_names(table)
+    if real_names:
+        table = replace(table, columns=[replace(each, name=showable(each.name)) for each in table.columns])
+    sql, plan = ContentSql(table, conditions, real_names=real_names), probe.plan
+    refused, protected = (
+        probe.refused,
+        tuple(map(showable, session.protected_columns(table.columns[0].table))),
+    )
     is_outdated = plan is None or (plan.refused, plan.protected) != (refused, protected)
     probe = replace(probe, refused=(*refused, *protected), survey=probe.survey or is_outdated)
     timed, hours = _known_clock(table, probe), None
@@ -68,6 +91,7 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
         table.dialect.quote("")[0],
         timed.column.sql if timed else None,
         " AND ".join(sql.where) or None,
+        {name: real if _is_harmless(real) else None for name, real in real_names.items()},
     )
     profiled = _profiled(table, probe, timed)
     if probe.survey or plan is None:
@@ -92,6 +116,11 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
         ),
         unread=unread,
     )
+
+
+def _is_harmless(name: str) -> bool:
+    """Whether its odd characters are only spaces and joiners."""
+    return can_be_shown(re.sub(r"[\xa0\u2000-\u200d\u202f\u3000\ufeff]", " ", name))
 
 
 def _without(plan: Plan, too_varied: Sequence[str], probe: ContentProbe) -> Plan:
@@ -182,7 +211,7 @@ def _survey(
         layout=tuple((each.name, each.type) for each in readable),
         rows=total,
         sampled=counted,
-        primary_key=session.primary_key(table.columns[0]),
+        primary_key=tuple(map(showable, session.primary_key(table.columns[0]))),
         key_is_enforced=table.dialect.enforces_keys,
         stamp=next((each.name for each in table.columns if each.name.lower() == stamp), None),
     )

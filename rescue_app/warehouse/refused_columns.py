@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from rescue_app.core.escape import showable
 from rescue_app.core.evidence import Evidence, Obstacle
 from rescue_app.core.facts.contents import ContentProbe
 from rescue_app.runtime.deadline import Deadline
@@ -21,7 +22,8 @@ def readable_contents(
         if probes[1:] or not _may_lie_in_a_column(error):
             raise
         name = probes[0].table.table
-        names = [each.name for each in warehouse.run(name, deadline, lambda s: find_table(s, name)).columns]
+        table = warehouse.run(name, deadline, lambda session: find_table(session, name))
+        names = [showable(each.name) for each in table.columns]
         if not (refused := _refused(probes[0], names, lambda probe: warehouse.contents([probe], deadline))):
             raise
     return warehouse.contents([replace(probes[0], refused=refused)], deadline)

@@ -19,7 +19,14 @@ def test_a_name_with_odd_characters_is_judged(project, postgres):
     details = cause["details"]
     assert (cause["id"], len(details), details[0]["column"]) == ("null_spike", 6, "net\\xa0sum")
     assert all(each["text"].isprintable() for each in details)
-    assert [bool(each["sql"] and postgres.run(each["sql"])) for each in details] == [True] * 5 + [False]
+    assert [bool(each["sql"] and postgres.run(each["sql"])) for each in details] == [
+        True,
+        True,
+        False,
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_number_that_no_float_can_hold_stops_nothing(project, postgres):

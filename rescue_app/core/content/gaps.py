@@ -6,7 +6,6 @@ from rescue_app.core import format
 from rescue_app.core.checks.contents import content_facts, contents_key
 from rescue_app.core.content import rules
 from rescue_app.core.content.row_counts import FEWEST_LOADS
-from rescue_app.core.escape import visible
 from rescue_app.core.facts.contents import ContentFacts, Grain
 from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
@@ -55,7 +54,7 @@ def _left_out(facts: ContentFacts) -> Iterator[tuple[str, str]]:
     )
     for what, names, why in kinds:
         if names:
-            yield what, why.format(visible(format.listed(names, 10)))
+            yield what, why.format(format.listed(names, 10))
 
 
 def _not_learnt(facts: ContentFacts) -> str | None:

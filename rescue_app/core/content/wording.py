@@ -7,7 +7,6 @@ from rescue_app.core import format
 from rescue_app.core.checks.model import Detail
 from rescue_app.core.content.privacy import is_hidden
 from rescue_app.core.content.rules import Break, Fault
-from rescue_app.core.escape import UNPRINTABLE, visible
 from rescue_app.core.facts.contents import WHOLE_ROW, ContentFacts, Grain
 
 _SHOWN_ROWS = 100
@@ -32,7 +31,7 @@ def described(table: str, facts: ContentFacts, faults: Sequence[Fault]) -> tuple
     }
     if first.what is Break.SCALE:
         sentences[first.what] = f"{column} is {_factor(first)} in {count} of {where}."
-    reason = text = visible(f"{sentences[first.what]} {usual}")
+    reason = text = f"{sentences[first.what]} {usual}"
     segment = first.other if first.what is Break.SEGMENT else None
     if segment is not None and is_hidden(segment):
         listed = (
@@ -45,8 +44,8 @@ def described(table: str, facts: ContentFacts, faults: Sequence[Fault]) -> tuple
         low, high = first.usual
         text += f" Its typical size is {first.seen:,.4g}, where {low:,.4g} to {high:,.4g} is usual."
     since = first.load.profile.first
-    sql = _if_printable(_sql(facts, faults))
-    return reason, Detail(text, visible(column) or None, segment, since, rows, usual, sql)
+    sql = _if_safe(facts, _sql(facts, faults))
+    return reason, Detail(text, column or None, segment, since, rows, usual, sql)
 
 
 def with_values(summary: str, details: Iterable[Detail]) -> str:
@@ -58,16 +57,17 @@ def with_values(summary: str, details: Iterable[Detail]) -> str:
 
 
 def _one_value(column: str) -> str:
-    return f"One value of {visible(column)}"
+    return f"One value of {column}"
 
 
 def _naming(text: str, column: str, value: str) -> str:
-    return text.replace(f"{_one_value(column)} ", f"{visible(column)} = {value} ", 1)
+    return text.replace(f"{_one_value(column)} ", f"{column} = {value} ", 1)
 
 
-def _if_printable(sql: str) -> str | None:
-    """A column's name could otherwise carry a control code to the terminal that the query is pasted in."""
-    return None if UNPRINTABLE.search(sql) else sql
+def _if_safe(facts: ContentFacts, sql: str) -> str | None:
+    """A query that names a column with a control code could steer the terminal that it is pasted in."""
+    unsafe = (name for name, real in facts.rows_sql.real_names.items() if real is None)
+    return None if any(_quoted(facts, name) in sql for name in unsafe) else sql
 
 
 def of_declared(table: str, facts: ContentFacts, what: Break, column: str, rows: int) -> Detail:
@@ -88,8 +88,8 @@ def of_declared(table: str, facts: ContentFacts, what: Break, column: str, rows:
     sql = (
         _repeats_sql(facts, column) if is_key else _select(facts, "*", [f"{_quoted(facts, column)} IS NULL"])
     )
-    offered = _if_printable(sql if is_key else _limited(sql))
-    return Detail(visible(text), visible(column), since=since, rows=rows, usual=usual, sql=offered)
+    offered = _if_safe(facts, sql if is_key else _limited(sql))
+    return Detail(text, column, since=since, rows=rows, usual=usual, sql=offered)
 
 
 def with_total(detail: Detail, whole: Fault) -> Detail:
@@ -181,5 +181,5 @@ def _limited(sql: str) -> str:
 
 
 def _quoted(facts: ContentFacts, name: str) -> str:
-    mark = facts.rows_sql.quote
+    mark, name = facts.rows_sql.quote, facts.rows_sql.real_names.get(name) or name
     return mark + name.replace(mark, mark * 2) + mark

@@ -122,6 +122,8 @@ class RowsSql:
     quote: str
     clock: str | None = None
     where: str | None = None
+    # By its showable name, each column that has another in the table. None: that one is unsafe to show.
+    real_names: Mapping[str, str | None] = field(default_factory=dict, metadata=OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)

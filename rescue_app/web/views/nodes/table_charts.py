@@ -8,7 +8,6 @@ from functools import cached_property
 from rescue_app.core import format
 from rescue_app.core.content.privacy import is_hidden
 from rescue_app.core.content.rules import Break
-from rescue_app.core.escape import visible
 from rescue_app.core.facts.contents import WHOLE_ROW, Grain
 from rescue_app.core.trails.tables import KEPT_HOURS
 from rescue_app.services.trails.reports import Touching
@@ -144,7 +143,7 @@ class TableCharts:
 
     def _plot(self, title: str, unit: Unit, points: Sequence[Point], frame: Frame, steps: int = 4) -> Plot:
         shown = [each for each in points if frame.holds(each.start, each.end)]
-        return plot(visible(title), _summary(unit, shown) + _failure(points), unit, shown, frame, steps=steps)
+        return plot(title, _summary(unit, shown) + _failure(points), unit, shown, frame, steps=steps)
 
 
 def _summary(unit: Unit, points: Sequence[Point]) -> str:
