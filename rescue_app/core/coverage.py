@@ -103,6 +103,7 @@ def _dbt_gaps(situation: Situation, table: Table, checks: Sequence[Check]) -> It
 def _table_gaps(situation: Situation, table: Table, checks: dict[str, Check]) -> Iterator[tuple[str, str]]:
     if (facts := situation.table_facts(table)) is None or table.probe.exists_only:
         return
+    yield from facts.unseen
     rule = table.freshness
     if not table.lag and rule.limit is None and not table.is_static:
         by_choice = ", as its settings say" if rule.is_waived else ""

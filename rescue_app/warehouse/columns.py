@@ -83,6 +83,7 @@ def column_steps(session: Session, probe: ColumnProbe, now: datetime) -> Steps:
             dating=listed.dating,
             refreshes=listed.refreshes,
             writes=listed.writes,
+            unseen=listed.unseen,
         )
         facts = _in_zone_of(found, facts) if found else facts
     except Unresolved as problem:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from rescue_app.warehouse.dialects import mysql
+from rescue_app.warehouse.dialects.mysql_replica import replica_gaps
 from rescue_app.warehouse.queries import single_select
 from tests.support.databases import ago
 from tests.support.programs import eventually
@@ -18,6 +20,18 @@ def rule(project, sql):
 def test_other_schemes_reach_the_same_driver(project, mariadb, scheme):
     project.use(mariadb).settings["warehouses"]["analytics"]["url"] = mariadb.url.replace("mysql", scheme, 1)
     assert project.investigate().verdict == "Healthy"
+
+
+def test_mysql_without_the_grant_lists_replica_lag_as_a_gap(project, mariadb, monkeypatch):
+    def gaps():
+        return [gap["what"] for gap in project.investigate()["coverage"]["gaps"]]
+
+    mariadb.run("CREATE USER plain IDENTIFIED BY 'planted'", "GRANT SELECT ON * TO plain")
+    url = f"mysql://plain:planted@127.0.0.1:{mariadb.port}/{mariadb.name}"
+    project.use(mariadb).settings["warehouses"]["analytics"]["url"] = url
+    assert "replica lag" not in gaps()  # MariaDB shows everyone that it does not replicate
+    monkeypatch.setattr(mysql, "replica_gaps", lambda link, **_: replica_gaps(link, is_mariadb=False))
+    assert "replica lag" in gaps()
 
 
 def test_a_unix_socket_serves_too(project, mariadb):

@@ -114,6 +114,7 @@ class ColumnFacts:
     writes: str | None = None  # where the catalogue counts them
     known_layout: KnownLayout | None = None  # from the store, and only while a column is missing or retyped
     seen_inputs: Mapping[str, SeenInput] = field(default_factory=dict)  # from the store, by the input's id
+    unseen: tuple[tuple[str, str], ...] = ()  # what we may not read, and why. Listed as gaps
     kind: Literal["column"] = "column"
 
     @property

@@ -111,6 +111,7 @@ class CatalogueColumn:
     refreshes: Refreshes | None = None
     writes: str | None = None  # a counter that moves soon after any write to the table
     table_rows: int | None = None  # an estimate, if the table keeps its own rows and we may read it all
+    unseen: tuple[tuple[str, str], ...] = ()  # what our login may not learn about the table, and why
 
 
 class Dialect(ABC):

@@ -23,7 +23,7 @@ from rescue_app.warehouse.dialects.base import (
 )
 from rescue_app.warehouse.dialects.iso_text import iso_pattern, offset_minutes, wall_text
 from rescue_app.warehouse.dialects.lookout import TO_A_WRITER, Read
-from rescue_app.warehouse.dialects.mysql_replica import replica_fault
+from rescue_app.warehouse.dialects.mysql_replica import replica_fault, replica_gaps
 from rescue_app.warehouse.dialects.server import ServerDialect
 from rescue_app.warehouse.names import Name
 from rescue_app.warehouse.values import utc_literal
@@ -136,8 +136,11 @@ class MySQL(ServerDialect):
     def catalogue(self, connection: Connection, table: Name) -> list[CatalogueColumn]:
         rows = connection.execute(_CATALOGUE, {"name": table[-1], "qualified": len(table) > 1}).all()
         about = {name: _about(connection, *name) for name in {tuple(row[:2]) for row in rows}}
+        unseen = replica_gaps(connection, is_mariadb=_is_mariadb(connection))
         return [
-            CatalogueColumn((schema, name), column, kind, indexed=bool(indexed), **about[schema, name])
+            CatalogueColumn(
+                (schema, name), column, kind, indexed=bool(indexed), unseen=unseen, **about[schema, name]
+            )
             for schema, name, column, kind, indexed in rows
         ]
 

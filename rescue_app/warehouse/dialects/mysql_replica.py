@@ -36,6 +36,14 @@ def replica_fault(connection: Connection, *, is_mariadb: bool) -> str | None:
     return None
 
 
+def replica_gaps(connection: Connection, *, is_mariadb: bool) -> tuple[tuple[str, str], ...]:
+    """Without the grant, MySQL shows nothing that tells a writable replica from a primary."""
+    if is_mariadb or not connection.info.get("status_refused"):
+        return ()
+    why = "If the server is a replica, its lag would go unseen. Grant our user REPLICATION CLIENT ON *.*."
+    return (("replica lag", why),)
+
+
 def _seems_a_replica(connection: Connection, is_mariadb: bool) -> bool:
     """Judge from the variables that every user may see."""
     if connection.scalar(_IS_READ_ONLY):
