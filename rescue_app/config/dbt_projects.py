@@ -11,8 +11,9 @@ from sqlalchemy import URL
 from rescue_app import databases
 from rescue_app.config.document import Document
 from rescue_app.config.schema import SettingsFile
-from rescue_app.dbt.manifest import Manifest, ManifestError, unpack
+from rescue_app.dbt.manifest import Manifest, ManifestError
 from rescue_app.dbt.manifest_file import Stamp, read_manifest_patiently, stamp_of
+from rescue_app.dbt.packing import unpack
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.store import Store, StoreError
 

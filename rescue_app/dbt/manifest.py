@@ -1,7 +1,5 @@
 """The parts of dbt's manifest.json that we read."""
 
-import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,8 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from rescue_app.core.graph_limits import MAX_LINKS, MAX_NODES
 from rescue_app.dbt.artifacts import Name, Part, UniqueId, failing_as, parse, shown, utc_unless_zoned
-from rescue_app.dbt.errors import without_access_key, without_credentials
-from rescue_app.runtime.redaction import Redactor
+from rescue_app.dbt.errors import without_access_key
 
 TABLE_TYPES = ("model", "seed", "snapshot")
 TEST_TYPES = ("test", "unit_test")
@@ -143,12 +140,6 @@ class Node(Part):
         return (self.database or "").strip('`"'), (self.schema_name or "").strip('`"'), self.table.strip('`"')
 
     @property
-    def is_of_another_project(self) -> bool:
-        """dbt Mesh lists such a model with no file, and with the default config whatever it really is."""
-        is_default = self.config.materialized == "view"
-        return self.resource_type == "model" and is_default and not (self.original_file_path or self.raw_code)
-
-    @property
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 
@@ -247,7 +238,7 @@ class Manifest(Part):
             *(self.metrics, self.semantic_models, self.saved_queries, self.functions),
         )
         return {
-            name: UpstreamModel.of(node) if node.is_of_another_project else node
+            name: UpstreamModel.of(node) if self._is_of_another_project(node) else node
             for kind in kinds
             for name, node in kind.items()
             if node.config.enabled
@@ -293,6 +284,11 @@ class Manifest(Part):
         is_ephemeral = name in self.tables and self.tables[name].is_ephemeral
         return (each for each in self.children(name) if each in self.tables) if is_ephemeral else ()
 
+    def _is_of_another_project(self, node: Node) -> bool:
+        """dbt Mesh lists such a model with no file. Its config says `view`, whatever it really is."""
+        is_foreign = node.package_name not in ("", self.metadata.project_name or node.package_name)
+        return node.resource_type == "model" and is_foreign and not node.original_file_path
+
     @cached_property
     def _owners_of_groups(self) -> dict[str, str | None]:
         return {group.name: group.owned_by for group in self.groups.values()}
@@ -315,25 +311,6 @@ def walk(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> l
         seen.update(new)
         queue += new
     return queue
-
-
-def pack(manifest: Manifest, redact: Redactor) -> bytes:
-    """Compress the parts that we read, for the store. SQL is redacted, as it may hold an `env_var`."""
-    values = manifest.model_dump(by_alias=True, exclude_defaults=True)
-    for name, node in (
-        each for kind in manifest.model_fields_set - {"metadata"} for each in values.get(kind, {}).items()
-    ):
-        for key in node.keys() & {"raw_code", "compiled_code"}:
-            node[key] = without_credentials(node[key], redact) if name in manifest.tables else ""
-    return zlib.compress(json.dumps(values, default=str).encode())
-
-
-def unpack(packed: bytes) -> Manifest:
-    """Raises ManifestError."""
-    try:
-        return parse_manifest(zlib.decompress(packed))
-    except zlib.error:
-        raise ManifestError("The stored manifest is damaged.") from None
 
 
 def parse_manifest(content: bytes) -> Manifest:

@@ -14,7 +14,7 @@ _NAMES = ("name", "alias", "relation_name")  # a table keeps these, as they are 
 
 
 def without_secrets(manifest: Manifest, redact: Redactor) -> Manifest:
-    changed = {}
+    changed: dict[str, Any] = {}
     for kind in ("nodes", "sources", "exposures", "groups", "unit_tests"):
         nodes: dict[str, Node] = getattr(manifest, kind)
         hidden = {safe_id(name, redact): _node(node, kind, redact) for name, node in nodes.items()}

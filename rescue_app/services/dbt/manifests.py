@@ -9,9 +9,9 @@ from rescue_app.config import ConfigError, DbtProject, Settings
 from rescue_app.config.dbt_projects import uploads_unread
 from rescue_app.core import format
 from rescue_app.core.graph import Graph
-from rescue_app.dbt.manifest import Manifest, ManifestError, pack
+from rescue_app.dbt.manifest import Manifest, ManifestError
 from rescue_app.dbt.manifest_file import Stamp, read_manifest, stamp_of
-from rescue_app.dbt.secrets import without_secrets
+from rescue_app.dbt.packing import pack
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.store import Store, StoreError
@@ -89,9 +89,7 @@ class Manifests:
             settings.with_projects({**settings.dbt_projects, pipeline: uploaded})
         except ConfigError as error:
             return f"The manifest was not used. {self._misfit(error)}"
-        return PackedManifest(
-            uploaded.written_at, pack(without_secrets(manifest, self._redact), self._redact)
-        )
+        return PackedManifest(uploaded.written_at, pack(manifest, self._redact))
 
     def admit_unless_shared(self, pipeline: str, manifest: Manifest) -> PackedManifest | str | None:
         """Like `admit`, but skip a project with a folder, because every process reads that folder itself."""

@@ -192,7 +192,7 @@ class Snowflake(Dialect):
         rows = _show(
             connection, f"DYNAMIC TABLES LIKE '{_pattern(name[-1])}' IN SCHEMA {self.quote(*name[:-1])}"
         )
-        own = next((row._mapping for row in rows if row.name == name[-1]), {})
+        own: Any = next((row._mapping for row in rows if row.name == name[-1]), {})
         state, as_of = own.get("scheduling_state"), own.get("data_timestamp")  # the state needs MONITOR
         lag = _TARGET_LAG.fullmatch(own.get("target_lag") or "")
         refreshes = Refreshes(
