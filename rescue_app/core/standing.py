@@ -39,8 +39,8 @@ class Outcome:
     failed_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
     # For a table: the dbt failures that were weighed. A pass says nothing about any other, however old.
     dbt_news: tuple[str, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
-    # For a table: when its bad rows were last found repaired. An older pass of a model below it has lapsed.
-    repaired_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
+    # For a table: the latest repair at or above it that was weighed. See `repairs.history.last_repairs`.
+    last_repair: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
     # Where its trouble starts. A node's outcome holds its own fault, whatever is upstream.
     first_faults: tuple[FirstFault, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
     # The id of the wider investigation whose evidence this was judged from.
@@ -107,15 +107,16 @@ def standing(outcome: Outcome | None, settings_version: str, now: datetime) -> S
 
 
 def lapsed_by_repairs(nodes: Iterable[Node], own: Mapping[str, Standing]) -> dict[str, Standing]:
-    """End the pass of each model that was judged before a repair upstream. `nodes` follow their inputs."""
+    """End the pass of each model that did not know of a repair upstream. `nodes` follow their inputs."""
     repaired: dict[str, datetime] = {}
     lapsed = {}
     for node in (each for each in nodes if isinstance(each, Table)):
         above = max((repaired[key] for key in node.after if key in repaired), default=None)
         outcome = own[node.key].outcome
-        if above and outcome and own[node.key].review_kind is None and outcome.evaluated_at < above:
+        known = outcome.last_repair if outcome else None
+        if above and own[node.key].review_kind is None and (known is None or known < above):
             lapsed[node.key] = Standing(outcome, Lapse.INPUT_REPAIRED)
-        if last := max(filter(None, (above, outcome.repaired_at if outcome else None)), default=None):
+        if last := max(filter(None, (above, known)), default=None):
             repaired[node.key] = last
     return lapsed
 

@@ -62,7 +62,6 @@ class Spell:
     looked_at: datetime  # the last investigation that found it bad
     fingerprint: Fingerprint | None = None  # at that investigation
     ended_by: datetime | None = None
-    noticed_at: datetime | None = None  # when an investigation found it ended
     reloaded: bool = False  # the repair came as a new load
     # The rest is for a model's spell.
     repaired_by: datetime | None = None  # of the origin

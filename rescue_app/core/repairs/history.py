@@ -57,10 +57,20 @@ def histories(situation: Situation, passed_at: Mapping[str, datetime] | None = N
     return Histories(found, inherited)
 
 
-def last_repair(situation: Situation, table: Table) -> datetime | None:
-    """Return when the table's own bad rows were last found repaired."""
-    spells = situation.once(histories).of[table.key].spells
-    return max((each.noticed_at for each in spells if each.noticed_at), default=None)
+def last_repairs(situation: Situation) -> dict[str, datetime]:
+    """Name the latest repair at or above each table, by when its bad rows were last seen."""
+    found: dict[str, datetime] = {}
+    for table in situation.scope.tables:
+        own = (
+            each for each in situation.once(histories).of[table.key].spells if each.origin.table == table.id
+        )
+        times = [
+            *(each.looked_at for each in own if each.ended_by),
+            *filter(None, map(found.get, table.after)),
+        ]
+        if times:
+            found[table.key] = max(times)
+    return found
 
 
 def _of_model(

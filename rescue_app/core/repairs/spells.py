@@ -84,11 +84,8 @@ def _ended(situation: Situation, table: Table, spell: Spell, good_at: datetime) 
     elif facts.unchanged_since and until < facts.unchanged_since < good_at:
         good_at = facts.unchanged_since
         until = until if has_loaded else good_at
-    read_at = situation.evidence[table.probe.key].observed_at
     until = min(max(until, load or until), good_at)
-    return replace(
-        spell, until=until, ended_by=good_at, noticed_at=read_at, reloaded=has_loaded, fingerprint=None
-    )
+    return replace(spell, until=until, ended_by=good_at, reloaded=has_loaded, fingerprint=None)
 
 
 def _first_load_since(situation: Situation, table: Table, spell: Spell) -> datetime | None:

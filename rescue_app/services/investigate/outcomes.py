@@ -14,7 +14,7 @@ from rescue_app.core.judgement import Judgement
 from rescue_app.core.nodes import Job, Node, Table
 from rescue_app.core.onset import NOTHING_EARLIER, Earlier
 from rescue_app.core.ordering import dated
-from rescue_app.core.repairs.history import last_repair
+from rescue_app.core.repairs.history import last_repairs
 from rescue_app.core.situation import Situation
 from rescue_app.core.standing import Outcome
 from rescue_app.core.verdict import ReviewKind, decide, review_kind, valid_until
@@ -68,7 +68,7 @@ def node_outcomes(
             ),
             dated_at=dated(seen, checks),
             dbt_news=_dbt_news(seen, node),
-            repaired_at=last_repair(seen, node) if seen is situation and isinstance(node, Table) else None,
+            last_repair=situation.once(last_repairs).get(node.key),
             first_faults=(fault,) if (fault := fault_at(node.key, checks)) else None,
         )
 
