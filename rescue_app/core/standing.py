@@ -45,6 +45,8 @@ class Outcome:
     first_faults: tuple[FirstFault, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
     # The id of the wider investigation whose evidence this was judged from.
     excerpt_of: str | None = field(default=None, metadata=OMIT_IF_NONE)
+    # For a target: the summary with a segment's value in it, which only pages may show.
+    with_value: str | None = field(default=None, metadata=OMIT_IF_NONE)
 
     @property
     def at(self) -> datetime:

@@ -104,7 +104,7 @@ def test_a_missing_person_is_found_but_named_only_by_the_offered_sql(project):
 def test_the_headline_and_home_name_a_value_that_names_nobody(project):
     result = Orders(project).load(SPOILERS["segment_missing"])
     home, page = (project.client.get(each).text for each in ("/", f"/investigations/{result['id']}"))
-    assert 'class="cause-summary">store = Old Mill is missing' in home
+    assert (home.count("store = Old Mill is missing"), "One value of" in home) == (2, False)
     assert "store = Old Mill is missing" in page.partition('class="verdict-why"')[2].partition("</p>")[0]
     assert "Old Mill" not in project.client.get("/api/pipelines").text + json.dumps(result["agentRun"])
 

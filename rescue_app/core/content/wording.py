@@ -34,9 +34,7 @@ def described(table: str, facts: ContentFacts, faults: Sequence[Fault]) -> tuple
     reason = text = f"{sentences[first.what]} {usual}"
     segment = first.other if first.what is Break.SEGMENT else None
     if segment is not None and is_hidden(segment):
-        listed = (
-            "lists it first, with 0 loaded" if first.load.profile.bounds else "lists the values that are left"
-        )
+        listed = "shows it, with 0 loaded" if first.load.profile.bounds else "lists the values that are left"
         text += f" {_HIDDEN} The query {listed}."
     elif segment is not None:
         text = _naming(reason, column, segment)

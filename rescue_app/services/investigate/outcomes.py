@@ -8,6 +8,7 @@ from rescue_app.core.causes.catalogue import Cause
 from rescue_app.core.causes.kinds import Issue
 from rescue_app.core.checks.model import Check
 from rescue_app.core.checks.nodes import node_checks
+from rescue_app.core.content.wording import with_values
 from rescue_app.core.first_faults import fault_at
 from rescue_app.core.graph import Graph
 from rescue_app.core.judgement import Judgement
@@ -26,6 +27,8 @@ _PASSED = "Every required check passed on live evidence."
 
 def outcome_of(answer: Answer, settings_version: str, dated_at: datetime | None = None) -> Outcome:
     required = (entry.evidence for entry in answer.timeline if entry.evidence.mode)
+    summary = answer.decision.decision_summary
+    named = with_values(summary, (each for cause in answer.causes for each in cause.details))
     return Outcome(
         id=answer.id,
         target=answer.target,
@@ -36,7 +39,8 @@ def outcome_of(answer: Answer, settings_version: str, dated_at: datetime | None 
         verdict=answer.decision.pipeline_status,
         review_kind=answer.decision.review_kind,
         likely_issue=answer.decision.likely_issue,
-        summary=answer.decision.decision_summary,
+        summary=summary,
+        with_value=named if named != summary else None,
         evidence_at=min((view.observed_at for view in required if view.observed_at), default=None),
         dated_at=dated_at,
     )
@@ -63,6 +67,7 @@ def node_outcomes(
             review_kind=review_kind(checks),
             likely_issue=issue,
             summary=summary,
+            with_value=None,
             evidence_at=min(
                 (each.observed_at for each in observed if each and each.observed_at), default=None
             ),
