@@ -11,7 +11,7 @@ from rescue_app.core.evidence import CLOCK_SKEW
 from rescue_app.core.facts.tables import TimeValue
 from rescue_app.core.follow_ups import follow_ups
 from rescue_app.core.judgement import judge
-from rescue_app.core.recovery.briefs import write_brief
+from rescue_app.core.recovery.brief_writing import write_brief
 from rescue_app.core.situation import Situation
 from tests.support.graphs import graph_of, live, rows
 
@@ -207,7 +207,7 @@ def test_a_brief_gives_a_models_lag_and_counts_only_what_passed(tmp_path, mart, 
     marts = {f"mart{number}": mart for number in range(8)}
     tables = [{"name": name, "after": ["orders"], "max_lag": "3h"} for name in marts]
     scope = graph_of(tmp_path, {"p": {"tables": [{"name": "orders"} | RAW, *tables]}}).scope("p")
-    brief = write_brief(investigated(scope, orders=[5], **marts), ())
+    brief = write_brief(investigated(scope, orders=[5], **marts), (), (), ())
     known = dict(brief.sections)["What we know"]
     assert any(line.startswith(first) for line in known)
     assert known[-1] == rest

@@ -108,6 +108,16 @@ def test_models_that_dbt_skipped_never_took_the_bad_rows(shop):
     assert shop.awaiting() == set()
 
 
+def test_no_full_refresh_is_asked_of_a_model_that_was_last_built_before_the_fault(shop):
+    rule = {"id": "few", "sql": "SELECT count(*) FROM raw_orders", "op": "<", "threshold": 10}
+    shop.project.settings["pipelines"]["shop"]["tables"] = [{"name": "main.raw_orders", "checks": [rule]}]
+    shop.project.restart()
+    assert shop.look().verdict == "Healthy"
+    shop.project.database.run("INSERT INTO raw_orders SELECT * FROM raw_orders")
+    for _ in range(2):
+        assert last_step(shop.look())["text"].endswith("`dbt build --select source:raw.raw_orders+`.")
+
+
 def test_a_test_that_could_not_run_found_no_bad_rows(shop):
     shop.run(MODELS, which="run")
     shop.run({OF_SOURCE: "error"}, which="test")

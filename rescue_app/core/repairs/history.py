@@ -38,14 +38,19 @@ def recalled(situation: Situation, table: Table) -> RowHistory:
 
 
 def histories(situation: Situation, passed_at: Mapping[str, datetime] | None = None) -> Histories:
-    """Work out every table's history. `passed_at`, by key, dates a fault that is new."""
+    """Work out every table's history.
+
+    `passed_at`, by key, dates a fault that is new. It is read only after judging, so a first plan
+    goes by when the table's size was last noted, which is at a pass too.
+    """
     checks, showed = situation.once(checks_by_node), _repairs_that_showed(situation)
     found: dict[str, RowHistory] = {}
     inherited: dict[str, Sequence[Spell]] = {}
     passes_on: dict[str, Sequence[Spell]] = {}
     for table in situation.scope.tables:
         before = recalled(situation, table)
-        own = own_spells(situation, table, checks[table.key], before, (passed_at or {}).get(table.key))
+        passed = _sized_at(situation, table) if passed_at is None else passed_at.get(table.key)
+        own = own_spells(situation, table, checks[table.key], before, passed)
         history = replace(before, spells=_recent(own, situation.now))
         history = replace(history, unread_since=_unread_since(situation, table, before))
         mine = [replace(each, repaired_by=each.ended_by) for each in history.spells]
@@ -105,6 +110,11 @@ def _of_model(
         if not (accepted_at and e.repaired_by and accepted_at >= e.repaired_by and not e.ended_by)
     ]
     return replace(history, spells=(*history.spells, *spells)), standing
+
+
+def _sized_at(situation: Situation, table: Table) -> datetime | None:
+    facts = situation.table_facts(table)
+    return facts.known_size.at if facts and facts.known_size else None
 
 
 def _awaits(spell: Spell) -> bool:

@@ -58,9 +58,6 @@ def _is_another_fault(spell: Spell, found: BadRows, history: RowHistory) -> bool
 
 def _began(situation: Situation, table: Table, found: BadRows, passed_at: datetime | None) -> datetime | None:
     """Return the latest time until which the rows are known to have been good."""
-    facts = situation.table_facts(table)
-    if passed_at is None and found.good_until and facts and facts.known_size:
-        passed_at = facts.known_size.at  # as when `rescue init` read it, which saves no investigation
     since = max(filter(None, (found.good_until, passed_at if found.shows_at_once else None)), default=None)
     # A model's rows go wrong with a build.
     builds = dated_builds(situation, table)

@@ -37,7 +37,9 @@ class RowHistories:
     def updates(
         self, situation: Situation, passed_at: Mapping[str, datetime]
     ) -> Iterator[tuple[str, Evidence]]:
-        found = histories(situation, passed_at) if passed_at else situation.once(histories)
+        found = situation.once(histories)
+        if any(spell.origin.found_at == situation.now for each in found.of.values() for spell in each.spells):
+            found = histories(situation, passed_at)
         by_key: dict[str, RowHistory] = {}
         for table, key, _ in self._kept:
             history = replace(found.of[table.key], accepted_at=None)
