@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
@@ -12,8 +12,11 @@ from rescue_app.core.dbt_runs.history import Command
 from rescue_app.dbt.command_line import BUILDING, CommandLine
 
 _TAIL = 24 * 2**20  # dbt starts a new file at 10 MiB
+_OLDER_FILES = 5  # that dbt keeps, as dbt.log.1 and so on
 _MOST_RUNS = 50
 _OUT_OF_ORDER = timedelta(minutes=1)  # threads and processes may write their lines a little late
+_TO_START = timedelta(seconds=10)  # from a run's first line to that of its arguments
+_ROUNDING = timedelta(milliseconds=20)  # of the time that a command says it took
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d\.\d{6}"
 _MESSAGES = {
@@ -26,7 +29,8 @@ _MESSAGES = {
     "result": r"(?P<batch>Batch )?\d+ of \d+ (?P<word>OK|PASS|WARN|FAIL|ERROR|PARTIALLY|SKIP) (?P<rest>.*)",
     "node_error": r"\w+ Error in (?:model|seed|snapshot|test|unit_test) |Unhandled error while ",
     "error": r"Encountered an error:",
-    "ended": r"Command `(?:python -m )?\S+ (?P<command>[\w-]{1,30}).{0,100}` (?P<how>succeeded|failed) at ",
+    "ended": r"Command `(?:python -m )?\S+ (?P<command>[\w-]{1,30}).{0,100}` (?P<how>succeeded|failed) at "
+    r"(?:.{0,40} after (?P<took>\d{1,7}(?:\.\d+)?) )?",
 }
 _MESSAGE = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _MESSAGES.items()))
 _WANTED = "|".join(re.sub(r"\(\?P<\w+>", "(?:", pattern) for pattern in _MESSAGES.values())
@@ -61,6 +65,7 @@ class LoggedRun:
     heard_at: datetime
     command: Command = field(default_factory=Command)
     is_trial: bool = False
+    in_full: bool = False  # it was run with --full-refresh
     given_target: str = ""
     target: str = ""  # known once it has parsed the project
     has_ended: bool = False
@@ -79,7 +84,8 @@ def read_log(path: Path) -> list[LoggedRun]:
     """Return the last invocations, oldest first. Raises OSError."""
     content = _tail(path, _TAIL)
     with suppress(OSError):
-        content = _tail(path.with_name(f"{path.name}.1"), _TAIL - len(content)) + content
+        for older in range(1, _OLDER_FILES + 1):
+            content = _tail(path.with_name(f"{path.name}.{older}"), _TAIL - len(content)) + content
     parser = _Parser()
     parser.read(_COLOUR.sub("", content.decode("utf-8-sig", errors="replace")).replace("\r\n", "\n"))
     return parser.runs[-_MOST_RUNS:]
@@ -94,10 +100,11 @@ def _tail(path: Path, size: int) -> bytes:
 
 
 class _Parser:
-    """Invocations that overlap mix their lines, so each line goes to the newest one that it can be about."""
+    """Invocations that overlap mix their lines. A JSON line names its own, and a text line does not."""
 
     def __init__(self) -> None:
         self.runs: list[LoggedRun] = []
+        self._open: list[LoggedRun] = []  # those that have not ended, newest first
         self._clock = datetime.combine(date(2001, 1, 1), time(), UTC)
         self._running: dict[str, str] = {}  # the node of each thread
         self._began: dict[tuple[str, str], datetime] = {}  # by invocation and node
@@ -109,7 +116,7 @@ class _Parser:
             if line["id"]:
                 self._start(line["id"], self._at(line["first"], timedelta(seconds=1)), is_dated=False)
             elif line["text"]:
-                self._take(self._at(line["clock"], _OUT_OF_ORDER), line["thread"], line["text"])
+                self._take(self._open, self._at(line["clock"], _OUT_OF_ORDER), line["thread"], line["text"])
             else:
                 with suppress(ValueError, LookupError, TypeError, RecursionError):
                     self._take_json(json.loads(line["json"])["info"])
@@ -125,31 +132,33 @@ class _Parser:
         at = datetime.fromisoformat(info["ts"]).replace(tzinfo=UTC)
         if not 2000 <= at.year < 9999:
             return
+        invocation = str(info["invocation_id"])[:64]
         if info["name"] == "MainReportVersion":
-            self._start(str(info["invocation_id"])[:64], at, is_dated=True)
-        self._take(at, info["thread"], _COLOUR.sub("", info["msg"]))
+            self._start(invocation, at, is_dated=True)
+        own = [run for run in self._open if run.id == invocation]
+        self._take(own, at, f"{invocation} {info['thread']}", _COLOUR.sub("", info["msg"]))
 
     def _start(self, invocation: str, at: datetime, *, is_dated: bool) -> None:
         self.runs.append(LoggedRun(invocation, is_dated, at, at))
-        self._error = None
+        self._open = [self.runs[-1], *self._open][:_MOST_RUNS]
 
-    def _open(self) -> Iterator[LoggedRun]:
-        return (run for run in self.runs[: -_MOST_RUNS - 1 : -1] if not run.has_ended)
-
-    def _take(self, at: datetime, thread: str, text: str) -> None:
-        found, run = _MESSAGE.match(text), next(self._open(), None)
-        if found is None or run is None:
+    def _take(self, runs: Sequence[LoggedRun], at: datetime, thread: str, text: str) -> None:
+        """Give the line to the one of these runs that it fits best."""
+        if not (runs and (found := _MESSAGE.match(text))):
             return
-        node = self._running.get(thread, "")
+        run, node = _writer(runs, found, at), self._running.get(thread, "")
         match found.lastgroup:
             case "arguments":
                 self._take_arguments(run, text)
             case "checksum":
-                run.given_target = found["given"]
+                run.given_target = run.given_target or found["given"]
             case "target":
                 run.target = found["name"]
             case "nothing":
                 run.selected_nothing = True
+            case "began" if found["node"].startswith("source."):  # of `dbt source freshness`
+                self._running.pop(thread, None)
+                return
             case "began":
                 self._running[thread] = found["node"]
                 self._began.setdefault((run.id, found["node"]), at)  # each batch begins it again
@@ -157,18 +166,18 @@ class _Parser:
                 run.wrote_sql_at[node] = at
             case "node_error":
                 self._node_errors[node] = text
-            case "result":
-                run = next((each for each in self._open() if each.builds), run)
+            case "result" if node:
                 self._take_result(run, node, found, at)
+            case "result":
+                return
             case "error":
                 self._error = text[found.end() :]
                 run.error = None if run.command.which else self._error  # no line may tell of its end
             case "ended":
-                run = next((each for each in self._open() if each.command.which == found["command"]), run)
                 if run.command.which != found["command"]:  # the command line was of a program that calls dbt
                     run.command = Command(found["command"])
                 run.has_ended, run.error = True, self._error if found["how"] == "failed" else None
-                self._error = None
+                self._open, self._error = [each for each in self._open if each is not run], None
         run.heard_at = max(run.heard_at, at)
 
     def _take_arguments(self, run: LoggedRun, text: str) -> None:
@@ -176,11 +185,37 @@ class _Parser:
         line = CommandLine(typed[2].split()[1:] if typed else [], {})
         run.command, run.given_target = line.command, line.target
         run.is_trial = line.is_trial or "'empty': 'True'" in text
+        run.in_full = not {"--full-refresh", "-f"}.isdisjoint(line.arguments)
 
     def _take_result(self, run: LoggedRun, node: str, found: re.Match[str], at: datetime) -> None:
         began = self._began.get((run.id, node), run.started_at)
         line = NodeLine(found["word"], found["rest"], began, at, self._node_errors.pop(node, ""))
         if found["batch"]:
             run.batches.setdefault(node, []).append(line)
-        elif node:
+        else:
             run.nodes[node] = line
+
+
+def _writer(runs: Sequence[LoggedRun], line: re.Match[str], at: datetime) -> LoggedRun:
+    """Return the run that most likely wrote a line. `runs` are newest first, and the newest wins a tie."""
+    if len(runs) == 1:
+        return runs[0]
+    parsing = [run for run in runs if not run.target] or runs
+    match line.lastgroup:
+        case "arguments":
+            fits = [run for run in runs[::-1] if not run.command.which and at - run.started_at < _TO_START]
+        case "checksum" | "target":
+            name = line["given"] or line["name"] or ""
+            fits = [run for given in (name, "") for run in parsing if run.given_target == given]
+        case "nothing":
+            fits = list(parsing)
+        case "began" | "wrote" | "result":
+            fits = [run for run in runs if run.target and (run.builds or line["result"] is None)]
+        case "ended":
+            # dbt starts its timer a moment before it logs a run's first line.
+            began = at - timedelta(seconds=float(line["took"] or 0)) - _ROUNDING
+            alike = [run for run in runs if run.command.which in (line["command"], "")]
+            fits = [run for run in alike[::-1] if run.started_at >= began] or alike
+        case _:
+            fits = []
+    return (fits or runs)[0]

@@ -10,11 +10,12 @@ from typing import Any
 
 from rescue_app.dbt.log import LoggedRun, NodeLine
 from rescue_app.dbt.log_dates import DatedRun
-from rescue_app.dbt.manifest import Manifest, Node
+from rescue_app.dbt.manifest import TABLE_TYPES, Manifest, Node
 from rescue_app.dbt.run_results import RunResults
 
 _STATUSES = {"OK": "success", "PARTIALLY": "partial success", "SKIP": "skipped"}
 _RESPONSE = re.compile(r"\[(?P<code>\w+)(?:(?: \d+)? (?P<rows>\d{1,18}) in )?[^\[]*$")
+_IN_A_NAME = re.compile(r"[\w$]")
 _BATCH = re.compile(r"batch (\d{4})(?:-(\d\d))?(?:-(\d\d))?(?:T(\d\d))? of ")
 
 
@@ -40,7 +41,8 @@ def results_of(run: DatedRun, unique_ids: Collection[str], manifest: Manifest) -
                 "invocation_id": logged.id,
             },
             "elapsed_time": (run.heard_at - run.started_at).total_seconds(),
-            "args": asdict(logged.command) | {"target": logged.given_target, "empty": logged.is_trial},
+            "args": asdict(logged.command)
+            | {"target": logged.given_target, "empty": logged.is_trial, "full_refresh": logged.in_full},
             "results": [
                 _result(run, name, node) for name, node in nodes.items() if _is_at(logged.nodes[name], node)
             ],
@@ -56,11 +58,12 @@ def is_elsewhere(run: LoggedRun, manifest: Manifest) -> bool:
 
 
 def _is_at(line: NodeLine, node: Node) -> bool:
-    if node.resource_type not in ("model", "seed", "snapshot"):
+    """Whether the line names this very node. Runs that overlap give their threads the same names."""
+    if line.word == "SKIP" or node.resource_type not in (*TABLE_TYPES, "test"):
         return True
-    relation = re.escape(".".join(node.relation[1:]))
-    is_there = re.search(rf"[ .]{relation}(?![\w$])", line.rest, re.IGNORECASE)
-    return bool(is_there) or line.word == "SKIP"
+    name = node.name if node.resource_type == "test" else ".".join(node.relation[1:])
+    before, named, after = f" {line.rest} ".casefold().rpartition(name.casefold())
+    return bool(named and before[-1] in " ." and not _IN_A_NAME.match(after))
 
 
 def _result(run: DatedRun, unique_id: str, node: Node) -> dict[str, Any]:

@@ -91,8 +91,8 @@ class Observer:
                     file["args"] = asdict(self._line.command) | given | (file.get("args") or {})
                 for result in file["results"]:
                     result["message"] = self._redact(str(result.get("message") or ""))
-                for private in ("vars", "invocation_command"):
-                    (file.get("args") or {}).pop(private, None)
+                if args := file.get("args"):  # variables and the rest of the command line may hold secrets
+                    args |= {"vars": {}, "invocation_command": f"dbt {self._line.command.which}"}
                 return json.dumps(file).encode()
         return None
 

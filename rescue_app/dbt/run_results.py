@@ -32,7 +32,7 @@ from rescue_app.dbt.artifacts import (
     shown,
     utc_unless_zoned,
 )
-from rescue_app.dbt.command_line import BUILDING
+from rescue_app.dbt.command_line import BUILDING, CommandLine
 from rescue_app.dbt.compiled_sql import cursor_in, reads_cut_inputs, relations_in
 from rescue_app.dbt.errors import error_line
 from rescue_app.dbt.manifest import TABLE_TYPES, TEST_TYPES, Manifest
@@ -122,6 +122,15 @@ class _Args(Part):
     empty: bool = False
     sample: Any = None
     log_path: Any = None
+    invocation_command: Any = None
+
+    @property
+    def command(self) -> Command:
+        """`dbt retry` writes the arguments of the run that it retries, but runs only what failed in it."""
+        typed = CommandLine(str(self.invocation_command or "").split()[1:], {}).command
+        if typed.which == "retry" and self.which in BUILDING:
+            return Command("retry")
+        return Command(self.which, self.select, self.exclude, self.selector)
 
 
 class _Metadata(Part):
@@ -163,7 +172,13 @@ class RunResults(Part):
             batched = {each.compiled_code for each in self.results if each.batch_results != _Batches()}
             return any(reads_cut_inputs(sql) for sql in code if sql not in batched)
         counts = {each.adapter_response.rows_affected for each in self.results if each.kind == "model"}
-        return counts - {None} == {0} and "empty" not in self.args.model_fields_set
+        return self.may_be_trial and counts - {None} == {0}
+
+    @property
+    def may_be_trial(self) -> bool:
+        """Whether neither its arguments nor its SQL can rule out `--empty` and `--sample`."""
+        is_told = "empty" in self.args.model_fields_set or any(each.compiled_code for each in self.results)
+        return self.is_from_fusion and not is_told
 
 
 def parse_run_results(content: bytes) -> RunResults:
@@ -186,7 +201,7 @@ class Reading:
         error = self._failed_hook()
         run = Run(
             id=file.id,
-            command=Command(args.which, args.select, args.exclude, args.selector),
+            command=args.command,
             started_at=file.started_at,
             ended_at=file.metadata.generated_at,
             heard_at=now,
@@ -197,6 +212,7 @@ class Reading:
             invocation=file.metadata.invocation_id,
             selected_nothing=args.which in BUILDING
             and all(each.kind == "operation" for each in file.results),
+            may_be_trial=file.may_be_trial,
         )
         return Report(run, tuple(self._histories()) if args.which in (*BUILDING, "") else ())
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from rescue_app.core.nodes import DbtNode, DbtTest
 from rescue_app.dbt.artifacts import shown
 from rescue_app.dbt.carried import time_cursor
-from rescue_app.dbt.manifest import TEST_TYPES, Manifest, Node, Source, walk
+from rescue_app.dbt.manifest import TEST_TYPES, Manifest, Node, Source, UpstreamModel, walk
 from rescue_app.dbt.selectors import selected
 
 _LONGEST_TEST_NAME = 200
@@ -80,7 +80,9 @@ class Selection:
     @cached_property
     def _reached(self) -> set[str]:
         manifest = self.manifest
-        asked = selected(manifest, self.select) if self.select else set(manifest.everything)
+        # A dbt Mesh may list other projects' models that nothing here reads.
+        own = {name for name, node in manifest.everything.items() if not isinstance(node, UpstreamModel)}
+        asked = selected(manifest, self.select) if self.select else own
         starts = (
             name for name in asked - self.excluded if name in manifest.tables or name in manifest.exposures
         )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, partial
 
@@ -94,6 +95,16 @@ def tables_run_by(command: Command, manifest: Manifest) -> set[str] | None:
     except ValueError:
         return None
     return ((wanted if command.select else set(manifest.tables)) - unwanted) & set(manifest.tables)
+
+
+def unmatched(command: Command, manifest: Manifest) -> list[str]:
+    """Return the terms of a command's `--select` that match no node. Those that only dbt can resolve do."""
+    indexes, found = cache(partial(_index, manifest)), []
+    for term in (term for word in command.select for term in word.split(",")):
+        with suppress(ValueError):
+            if not _matching(manifest, indexes, checked_selector(term)):
+                found.append(term)
+    return found
 
 
 def _matching(manifest: Manifest, indexes: Callable[[str], _Index], term: str) -> set[str]:

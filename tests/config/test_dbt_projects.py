@@ -188,6 +188,7 @@ def test_one_projects_source_may_be_anothers_model(shop):
 def test_a_model_of_another_project_in_a_mesh_is_a_source_and_no_view(shop, is_watched):
     finance = FakeManifest("finance")
     finance.model("revenue", "", "view", package_name="shop", original_file_path="")
+    finance.model("unread", "", "view", package_name="shop", original_file_path="")
     finance.model("forecast", "select * from {{ ref('revenue') }}", schema="plans")
     finance.write(shop.folder / "finance")
     other = {"finance": {"warehouse": "w", "dbt": {"artifacts": "finance", "builds_in": "warehouse.plans"}}}
@@ -195,6 +196,7 @@ def test_a_model_of_another_project_in_a_mesh_is_a_source_and_no_view(shop, is_w
     revenue = table(graph, "marts.revenue")
     assert table(graph, "plans.forecast").after == (revenue.key,)
     assert not revenue.probe.exists_only
+    assert not [key for key in graph.nodes if "unread" in key]
     assert (revenue.pipeline, revenue.dbt.is_source) == (("shop", False) if is_watched else ("finance", True))
 
 

@@ -83,6 +83,31 @@ def test_a_command_that_now_selects_nothing_fails_what_it_used_to_build(shop, se
     assert "dbt selection" not in shop.gaps()
 
 
+@pytest.mark.parametrize(
+    ("select", "built", "is_gap"),
+    [
+        (["odrers+"], {}, True),
+        (["orders", "revnue"], {"orders": "success"}, True),
+        (["orders", "@revenue"], {"orders": "success"}, False),
+        (["state:modified+"], {}, False),
+    ],
+)
+def test_a_mistyped_selector_is_a_gap_until_the_models_are_built(shop, select, built, is_gap):
+    shop.upload(built, ago(hours=2), select=select)
+    shop.upload({"stores": "success"}, ago(hours=1), select=["stores"])
+    assert shop.trouble() == []
+    assert ("dbt selection" in shop.gaps()) is is_gap
+    shop.upload(EVERYTHING)
+    assert "dbt selection" not in shop.gaps()
+
+
+def test_a_retry_with_nothing_to_retry_is_no_fault(shop):
+    shop.upload({"orders": "success"}, ago(hours=2), select=["orders"])
+    shop.upload({}, ago(hours=1), select=["orders"], invocation_command="dbt retry")
+    assert shop.trouble() == []
+    assert "dbt selection" not in shop.gaps()
+
+
 def fusion(outcomes, code, rows=3):
     results = run_results(outcomes, rows=rows, each_takes=timedelta(milliseconds=1))
     results["metadata"]["dbt_version"] = "2.0.0-preview.90"
@@ -110,6 +135,13 @@ def test_fusions_trial_runs_are_told_by_their_sql(shop, code, rows, counts):
     shop.upload({"order_log": "error"}, ago(minutes=1))
     shop.send(run_results=fusion({"order_log": "success"}, code, rows))
     assert shop.trouble() == ([] if counts else FAILED)
+
+
+def test_a_fusion_run_that_cannot_be_told_from_a_sample_is_a_gap_until_the_next_build(shop):
+    shop.send(run_results=fusion({"orders": "success"}, None))
+    assert "dbt samples" in shop.gaps()
+    shop.send(run_results=fusion({"orders": "success"}, "select 1"))
+    assert "dbt samples" not in shop.gaps()
 
 
 def test_the_wrapper_adds_the_flags_that_fusion_leaves_out(tmp_path):

@@ -57,7 +57,8 @@ class Crashes:
 
 
 def _is_idle(run: Run) -> bool:
-    return run.selected_nothing and run.command.names_its_nodes
+    """A named selector may select by state too, but only dbt can resolve it."""
+    return run.selected_nothing and bool(run.command.select) and not run.command.selects_by_state
 
 
 def _arguments(run: Run) -> tuple[str, ...]:

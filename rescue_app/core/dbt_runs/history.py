@@ -30,11 +30,9 @@ class Command:
         return self.which, *(word for name, given in options.items() if any(given) for word in (name, *given))
 
     @property
-    def names_its_nodes(self) -> bool:
-        """Whether it should select the same nodes each time. A selection by state may rightly be empty."""
-        return bool(self.select) and not any(
-            method in word for word in self.arguments for method in _BY_STATE
-        )
+    def selects_by_state(self) -> bool:
+        """If so, it may rightly select nothing."""
+        return any(method in word for word in self.arguments for method in _BY_STATE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +52,7 @@ class Run:
     file: str = ""  # identifies the file that it was read from, so that it is not read again
     invocation: str = ""  # dbt's own id for it, where known
     selected_nothing: bool = False
+    may_be_trial: bool = False  # its results cannot show whether it built on a sample of the rows
     log: str = ""  # the folder of its log, if it was read from the artifacts folder
 
     @property

@@ -52,9 +52,9 @@ class LogFiles:
 
         Unless `afresh`, a large log that is growing may be returned as it was a few seconds ago.
         """
-        own = next((path for path in (self._usual, named) if path and stamp_of(path)), None)
+        own = max(filter(None, (self._usual, named)), key=_written_at)  # the other may no longer be used
         logs = {}
-        for path in filter(None, (own, *logs_without_results(self._artifacts))):
+        for path in own, *logs_without_results(self._artifacts):
             with suppress(OSError):
                 logs[path] = self._read(path, afresh=afresh)
         self._logs = logs
@@ -151,10 +151,14 @@ class LogReading:
     @cached_property
     def _production(self) -> set[str]:
         wrote_manifest = (run for run in self.log.runs if run.id == self.manifest.metadata.invocation_id)
-        return {
+        named = {
             *map(self._target_of, wrote_manifest),
             *(name or self._default or "" for name in self.targets),
         }
+        # A developer's profile has a default target too, which builds in other schemas.
+        built = [run for run in self.log.runs if any(name.startswith("model.") for name in run.nodes)]
+        here = {run.target for run in built if run.id not in self._elsewhere}
+        return named - ({run.target for run in built} - here)
 
     @cached_property
     def _default(self) -> str | None:
@@ -179,8 +183,14 @@ class LogReading:
 
     @cached_property
     def _patience(self) -> timedelta:
-        took = (run.heard_at - run.started_at for run in self.log.runs if run.has_ended)
+        took = (run.heard_at - run.started_at for run in self.log.runs if run.has_ended and run.builds)
         return max(_LEAST_SILENCE, 2 * max(took, default=timedelta(0)))
+
+
+def _written_at(path: Path) -> float:
+    with suppress(OSError):
+        return path.stat().st_mtime
+    return 0
 
 
 def _is_same(run: DatedRun, other: Run) -> bool:

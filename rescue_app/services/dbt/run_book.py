@@ -4,14 +4,15 @@ It keeps all that it has read, so a store that goes down hides no failure that i
 """
 
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
-from rescue_app.core.dbt_runs.history import Ledger, Report, not_after
+from rescue_app.core.dbt_runs.history import Command, Ledger, Report, Run, not_after
 from rescue_app.core.dbt_runs.tables import TableRecords, nodes_of
 from rescue_app.core.facts.dbt import DbtRecords
 from rescue_app.core.graph import Graph
@@ -21,9 +22,10 @@ from rescue_app.dbt.manifest_file import MANIFEST, read_manifest
 from rescue_app.dbt.results_folder import ResultsFile, results_files
 from rescue_app.dbt.run_results import Reading, RunResults, RunResultsError
 from rescue_app.dbt.secrets import safe_id
+from rescue_app.dbt.selectors import unmatched
 from rescue_app.runtime.clock import Clock
 from rescue_app.runtime.redaction import Redactor
-from rescue_app.services.dbt.gaps import project_gaps
+from rescue_app.services.dbt.gaps import ProjectGaps
 from rescue_app.services.dbt.logs import Log, LogFiles, LogReading
 from rescue_app.store import Store, StoreError
 from rescue_app.store.dbt_manifests import PackedManifest
@@ -50,6 +52,7 @@ class RunBook:
         self._store_problem: str | None = None
         self._tables: TableRecords | None = None
         self._manifest: Manifest | None = None
+        self._unmatched: Callable[[Command], Sequence[str]] = lambda _: ()
         self._log_files = LogFiles(folder) if folder else None
         # By path, each log as it was last taken in, and when to look at it again even if it has not changed.
         self._logs: dict[Path, tuple[Log, datetime | None]] = {}
@@ -57,6 +60,8 @@ class RunBook:
     def use(self, graph: Graph, manifest: Manifest | None) -> None:
         with self._lock:
             self._graph, self._manifest, self._tables, self._logs = graph, manifest, None, {}
+            if manifest:
+                self._unmatched = lru_cache(partial(unmatched, manifest=manifest))
 
     def refresh(self, seconds: float = _FOLDER_SECONDS) -> None:
         """The store is read first because it says which files are new."""
@@ -147,11 +152,18 @@ class RunBook:
         found |= {name: replace(found[name], in_doubt=True) for name in doubted}
         problem = problem or unread
         ends = (run.ended_at for run in runs if run.ended_at and not run.selected_nothing)
-        has_log = any(run.command.which for log, _ in self._logs.values() for run in log.runs)
-        unseen = project_gaps(
-            graph, self._project, runs, has_log=has_log, store_is_unread=bool(unread and not doubted)
-        )
+        gaps = ProjectGaps(graph, self._project, runs, tables.by_node, self._unmatched, self._clock())
+        unseen = gaps.listed(has_log=self._has_log, store_is_unread=bool(unread and not doubted))
         return DbtRecords(found, max(ends, default=None), problem and self._redact.line(problem, 600), unseen)
+
+    @property
+    def _has_log(self) -> bool:
+        """Production's log tells of the run that wrote the newest results or the manifest."""
+        newest, manifest = self._newest_run, self._manifest
+        known = {newest and newest.invocation, manifest and manifest.metadata.invocation_id}
+        return any(
+            run.command.which and run.id in known for log, _ in self._logs.values() for run in log.runs
+        )
 
     def bad_news(self) -> dict[str, frozenset[str]]:
         """By a table's unique id, the reports that it, a test of it or its run has failed."""
@@ -194,15 +206,21 @@ class RunBook:
         if self._log_files is None:
             return None
         # dbt writes its results before it logs its end, so the log is read first.
-        logs = self._log_files.read(self._named_log(), afresh=afresh)
+        logs = self._log_files.read(named := self._named_log, afresh=afresh)
         problem = self._read_results()
-        logs = logs or self._log_files.read(self._named_log(), afresh=afresh)
+        if self._named_log != named:
+            logs = self._log_files.read(self._named_log, afresh=False)
         self._logs = {log.path: (log, self._take_log(log)) for log in logs}
         return problem
 
-    def _named_log(self) -> Path | None:
+    @property
+    def _newest_run(self) -> Run | None:
         with self._lock:
-            run = self._ledger.runs.get(self._newest_in_folder or "")
+            return self._ledger.runs.get(self._newest_in_folder or "")
+
+    @property
+    def _named_log(self) -> Path | None:
+        run = self._newest_run
         return Path(run.log, "dbt.log") if run and run.log else None
 
     def _take_log(self, log: Log) -> datetime | None:
