@@ -35,6 +35,25 @@ USEFUL = (
     "NameError: name 'dag_id' is not defined",
     "Bash command failed. The command returned a non-zero exit code 2.",
     "The password has expired. Please reconnect the source.",
+    'could not translate host name "db.internal" to address: Name or service not known',
+    "UNION types text and integer cannot be matched",
+    "function date_trunc(unknown, text) does not exist",
+    'IO Error: No files found that match the pattern "s3://lake/orders/*.parquet"',
+    'Catalog Error: Table with name odrers does not exist! Did you mean "orders"?',
+    "syntax error line 12 at position 4 unexpected ','.",
+    "Warehouse 'LOADS' cannot be resumed because resource monitor 'MONTHLY' has exceeded its quota.",
+    "403 Access Denied: Table my-shop:raw.orders: User does not have bigquery.tables.get permission",
+    "Query exceeded limit for bytes billed: 1000000. 10485760 or higher required.",
+    "Name prize not found inside o at [3:5]",
+    "Found a cycle: model.shop.a --> model.shop.b",
+    "HTTPError: 503 Server Error: Service Unavailable for url: https://api.example.com",
+    "AirflowNotFoundException: The conn_id `warehouse` isn't defined",
+    "Task exited with return code Negsignal.SIGKILL",
+    "FileNotFoundError: [Errno 2] No such file or directory: '/data/in/orders.csv'",
+    "TypeError: unsupported operand type(s) for +: 'int' and 'NoneType'",
+    'Error occurred while executing op "load_orders":',
+    'You have attempted to fetch the environment variable "DB_HOST" which is not set.',
+    'psycopg2.errors.UndefinedTable: relation "raw.orders" does not exist',
 )
 QUOTING = (
     'invalid input syntax for type integer: "{}"',
@@ -80,6 +99,19 @@ def test_a_value_is_removed_whether_or_not_it_is_quoted(form):
 @pytest.mark.parametrize("form", QUOTING)
 def test_a_value_that_is_an_ordinary_word_is_removed_where_values_stand(form):
     assert "pending" not in cleaned(form.format("pending"))
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("Bad double value: Will May; while executing", "Bad double value: [hidden]; while executing"),
+        ("Invalid timestamp: test zed.smith", "Invalid timestamp: [hidden]"),
+        ('syntax error at or near "Brien"', "syntax error at or near [hidden]"),
+        ("Not Found for url: https://a.io/users/zed", "Not Found for url: https://a.io[hidden]"),
+    ],
+)
+def test_a_value_of_several_words_or_inside_sql_or_a_url_is_removed(said, kept):
+    assert cleaned(said) == cleaned(kept) == kept
 
 
 def test_the_words_around_a_value_stay():
