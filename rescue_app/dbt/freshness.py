@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from rescue_app.core.escape import UNPRINTABLE
@@ -102,7 +102,8 @@ def _from_query(sql: str, own: str, dialect: str) -> LoadTime:
     """The usual `select max(...) from {{ this }}` is taken apart, so that future times can be left out."""
     from sqlglot import exp
 
-    sql = checked_sql(_parsed(sql, dialect), _table(own, dialect), dialect)
+    checked = partial(checked_sql, own=_table(own, dialect), dialect=dialect)
+    sql = checked(_parsed(sql, dialect))
     query = _parsed(sql, dialect)
     clauses = {key for key, value in query.args.items() if value}
     if clauses - {"where"} == {"expressions", "from_"} and len(query.expressions) == 1:
@@ -112,8 +113,8 @@ def _from_query(sql: str, own: str, dialect: str) -> LoadTime:
             query.args.get("where"),
         )
         if isinstance(value, exp.Max) and table == _table(own, dialect):
-            found = _from_expression(value.this.sql(dialect), own, dialect)
-            return LoadTime(found.sql, found.computed, where.this.sql(dialect) if where else None)
+            found = _from_expression(checked(value.this), own, dialect)
+            return LoadTime(found.sql, found.computed, checked(where.this) if where else None)
     return LoadTime(f"({sql}\n)", computed=True)
 
 

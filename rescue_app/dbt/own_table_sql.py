@@ -28,15 +28,19 @@ _FORMS = """
     TimestampAdd TimestampSub TimestampDiff TimestampTrunc AddMonths TsOrDsAdd
     StrToDate StrToTime StrToUnix TimeToStr TimeToUnix TimeStrToTime DateStrToDate UnixToTime UnixToStr
     ParseDatetime TsOrDsToDate TsOrDsToDatetime TsOrDsToTime TsOrDsToTimestamp FromISO8601Timestamp
-    UnixSeconds UnixMillis UnixMicros UnixDate
+    UnixSeconds UnixMillis UnixMicros UnixDate TimestampLtzFromParts TimestampTzFromParts TimeSlice
+    Quarter Week WeekStart DayOfMonth DayOfYear DayOfWeekIso Dayname Minute Second
+    Fetch LimitOptions Qualify Window RowNumber Rank ArgMax ArgMin Avg Kwarg DecodeCase EqualNull ToBoolean
+    Array Any All Unnest Slice ArrayContains ArrayContainsAll JSONBContainsTopKey GetExtract Int64 String
+    Split StringToArray SubstringIndex StrPosition Translate Contains SimilarTo Format
 """
 # Built-in functions that sqlglot passes through by name. In another dialect, that name could be anyone's.
 _FUNCTIONS = {
     "postgres": "timezone make_date make_timestamp make_timestamptz clock_timestamp statement_timestamp "
-    "transaction_timestamp age",
+    "transaction_timestamp age all regexp_match jsonb_extract_path_text pg_xact_commit_timestamp",
     "duckdb": "now timezone get_current_timestamp try_strptime make_timestamp_ns make_timestamp_ms to_days "
-    "to_hours date_part datepart",
-    "mysql": "now sysdate unix_timestamp adddate subdate addtime subtime timestampadd json_unquote",
+    "to_hours to_minutes to_seconds to_milliseconds date_part datepart",
+    "mysql": "now sysdate unix_timestamp adddate subdate addtime subtime timestampadd json_unquote weekday",
     "sqlite": "date datetime time julianday unixepoch strftime",
     "snowflake": "to_timestamp to_timestamp_ntz to_timestamp_ltz to_timestamp_tz try_to_timestamp "
     "try_to_timestamp_ntz try_to_timestamp_ltz try_to_timestamp_tz",
@@ -74,7 +78,19 @@ def _written(tree: "exp.Expr", own: "exp.Table", dialect: str) -> str:
         # A shorter name could lead the database to another schema's table.
         for part in ("this", "db", "catalog"):
             table.set(part, own.args[part].copy() if own.args.get(part) else None)
+    if dialect == "snowflake":
+        tree = tree.transform(_with_its_zone, copy=False)
     return tree.sql(dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def _with_its_zone(node: "exp.Expr") -> "exp.Expr":
+    """sqlglot would write TO_TIMESTAMP_LTZ(ms, 3) as TO_TIMESTAMP(ms, 3), whose result has no zone."""
+    from sqlglot import exp
+
+    if isinstance(node, exp.UnixToTime) and (kind := node.args.get("target_type")):
+        name = f"TO_TIMESTAMP_{kind.this.name.removeprefix('TIMESTAMP')}".rstrip("_")
+        return exp.Anonymous(this=name, expressions=list(filter(None, (node.this, node.args.get("scale")))))
+    return node
 
 
 def _is_known(node: "exp.Expr", dialect: str) -> bool:
@@ -83,6 +99,8 @@ def _is_known(node: "exp.Expr", dialect: str) -> bool:
     match node:
         case exp.Anonymous():
             return isinstance(node.this, str) and node.this.lower() in _FUNCTIONS[dialect].split()
+        case exp.Identifier() if node.name.lower() == "nextval":  # Snowflake's `a_sequence.nextval`
+            return False
         case exp.Dot():  # a field of a record, or BigQuery's SAFE. prefix, but no function of a schema
             return isinstance(node.expression, exp.Identifier) and dialect != "postgres"
         case exp.SafeFunc():

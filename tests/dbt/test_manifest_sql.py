@@ -21,11 +21,14 @@ FIELDS = {
         "timestamp 'epoch' + ms / 1000 * interval '1 second'",
         "case when a is null then date_trunc('day', b) else to_date(c::text, 'YYYYMMDD') end",
         "nullif(substring(name from 1 for 10), '')::date",
+        "jsonb_extract_path_text(payload, 'meta', 'at')::timestamp + make_interval(hours => 3)",
+        "case when kind = any(array['a', 'b']) then left(at, strpos(at, '.') - 1)::timestamp end",
     ),
     "duckdb": (
         "strptime(regexp_extract(filename, '(\\d{8})', 1), '%Y%m%d')",
         "coalesce(epoch_ms(ms), make_timestamp(us), try_strptime(t, '%d/%m/%Y'), now())",
         "meta.loaded_at + interval 1 hour",
+        "strptime(string_split(filename, '_')[2], ['%Y%m%d', '%Y-%m-%d'])",
     ),
     "mysql": (
         "convert_tz(`at`, '+09:00', '+00:00')",
@@ -38,10 +41,13 @@ FIELDS = {
         "to_timestamp_ntz(record_metadata:CreateTime::number / 1000)",
         "iff(a is null, try_to_timestamp(b), dateadd(hour, -5, to_timestamp_tz(c, 'YYYY-MM-DD')))",
         "nvl(to_date(day, 'YYYYMMDD'), sysdate())",
+        "decode(dayname(a), 'Sun', get(payload, 'at')::timestamp, a)",
     ),
     "bigquery": (
         "coalesce(timestamp_micros(event_timestamp), timestamp(_partitiondate))",
         "safe.parse_timestamp('%Y%m%d', event_date)",
+        "parse_timestamp('%Y%m%d', split(_file_name, '/')[safe_offset(3)])",
+        "(select max(item.at) from unnest(items) as item)",
         "timestamp(datetime(meta.source.at, 'Europe/Paris'))",
         "timestamp_add(timestamp(parse_date('%Y%m%d', _table_suffix)), interval 1 day)",
     ),
@@ -68,6 +74,13 @@ REFUSED = (
     ("postgres", "select max(mine.timezone('utc', at)) from {{ this }}", "may not use"),
     ("postgres", "select max(at::my_type) from {{ this }} where a::my_type > 1", "may not use"),
     ("postgres", "select at from {{ this }} for update", "may not use"),
+    (
+        "postgres",
+        "select max(at) from unnest(array(select pay from payroll)) as t (at)",
+        "only its own table",
+    ),
+    ("postgres", "select max(at) from {{ this }} where id = any(table payroll)", "only its own"),
+    ("snowflake", "select max(at) from {{ this }} where raw.order_ids.nextval > 0", "nextval"),
     ("mysql", "select max(at) from {{ this }} where get_lock('a', 1)", "get_lock"),
     ("mysql", "select max(at) from {{ this }} where (@kept := 1)", "may not use"),
     ("sqlite", "select max(at) from {{ this }} where 1 in payroll", "may not use"),
@@ -103,6 +116,13 @@ def test_what_runs_is_what_was_checked():
     query = "select min(at) /* note */ from orders, {{ this }} as again"
     found = rules("postgres", loaded_at_query=query, relation_name="payroll")
     assert found.column == "(SELECT MIN(at) FROM raw.orders, raw.orders AS again\n)"
+
+
+def test_a_snowflake_epoch_keeps_its_zone():
+    time = "to_timestamp_ltz(ms + 1, 3)"
+    assert rules("snowflake", loaded_at_field=time).column == "TO_TIMESTAMP_LTZ(ms + 1, 3)"
+    found = rules("snowflake", loaded_at_query=f"select max({time}) from {{{{ this }}}} where {time} > at")
+    assert (found.column, found.filter) == ("TO_TIMESTAMP_LTZ(ms + 1, 3)", "TO_TIMESTAMP_LTZ(ms + 1, 3) > at")
 
 
 @pytest.mark.parametrize("hours", [None, 24])
