@@ -108,6 +108,15 @@ def test_an_old_crash_is_not_dated_by_a_later_command(project):
     assert shop.trouble() == []
 
 
+@pytest.mark.parametrize(("hours", "trouble"), [(20, [("transform_failed", "stores")]), (40, [])])
+def test_a_first_look_passes_over_an_old_crash_once_dbt_has_worked_since(project, hours, trouble):
+    shop = Artifacts(project).watch(ago(days=10))
+    shop.log("build", ago(hours=hours), error=BAD_REF)
+    for at in ago(hours=hours - 19), ago(minutes=30):
+        shop.log("build --exclude stores", at, {name: "OK" for name in BUILT if name != "stores"})
+    assert shop.trouble() == trouble
+
+
 def test_a_run_under_way_is_no_fault_until_it_has_been_silent_for_hours(project, shop):
     shop.log("build", ago(minutes=90), {"stg": "OK"}, ends=False)
     shop.log("ls", ago(minutes=80), error=BAD_REF)

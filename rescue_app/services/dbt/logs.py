@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
+from rescue_app.core.checks.builds import DEFAULT_LAG
 from rescue_app.core.dbt_runs.history import Report, Run
 from rescue_app.core.facts.dbt import HEARTBEAT
 from rescue_app.dbt.artifacts import shown
@@ -113,7 +114,9 @@ class LogReading:
             failed = {name for name in names if logged.nodes[name].word not in _SUCCESSES} - ran_later
             names = [name for name in names if name in failed or name in logged.batches]
         is_cut_short = (logged.error is not None or not logged.has_ended) and not logged.is_trial
-        unbuilt = self._unbuilt(logged, ran_later) if is_cut_short else None
+        # If dbt has worked since, a model that has lacked a load ever since an old crash is late by now.
+        is_history = bool(ran_later) and self.now - run.heard_at > DEFAULT_LAG
+        unbuilt = self._unbuilt(logged, ran_later) if is_cut_short and not is_history else None
         if not (
             names or unbuilt is not None or logged.selected_nothing or run_id(logged.id) in self.recorded
         ):
