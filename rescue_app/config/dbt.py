@@ -170,13 +170,13 @@ class DbtFiller:
             is_override = pipeline == project and not (entry.loaded_at or entry.after)
             if awaited and (is_ageless or pipeline == project):
                 self._tables[pipeline][index] = _unchecked(entry.name, _NO_MANIFEST.format(project))
-            elif pipeline == project and (is_ageless or (is_override and entry.max_age != "none")):
+            elif pipeline == project and (is_ageless or (is_override and not isinstance(entry.max_age, str))):
                 self._merged.add((pipeline, index))
                 hint = suggest(entry.name, known)
                 why = f"No watched dbt node is called {entry.name}, so its entry is ignored. {hint}"
                 self._gap(pipeline, pipeline, f"override {entry.name}", why)
             elif is_ageless and not self._file.pipelines[pipeline].dbt:
-                self._tables[pipeline][index] = entry.model_copy(update={"max_age": "none"})
+                self._tables[pipeline][index] = entry.model_copy(update={"max_age": "unknown"})
         if awaited or not self._kept(project):
             stand_in = _unchecked(
                 f"{project}.manifest", (_NO_MANIFEST if awaited else _NO_TABLE).format(project)

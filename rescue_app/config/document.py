@@ -11,7 +11,7 @@ from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from rescue_app.config import slips
+from rescue_app.config import released, slips
 from rescue_app.config.suggestions import suggest
 from rescue_app.core.escape import UNPRINTABLE
 from rescue_app.runtime.redaction import Redactor
@@ -79,7 +79,7 @@ class Document:
         try:
             parser = YAML(typ="safe", pure=True)
             parser.Composer = _CountingComposer
-            root = parser.compose(self.content)
+            root = parser.compose(released.upgraded(self.content))
         except _TooManyValues:
             raise ConfigError(f"{self.path}: It holds more than {MAX_VALUES:,} values.") from None
         except ReaderError as error:

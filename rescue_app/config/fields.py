@@ -134,10 +134,12 @@ def _web_address(text: str) -> str:
 
 
 if TYPE_CHECKING:
-    MaxAge = timedelta | Literal["none"]
+    MaxLag = timedelta | Literal["none"]
+    MaxAge = timedelta | Literal["none", "unknown"]
     AllowEmpty = bool | Literal["until_filled"]
 else:
-    MaxAge = Annotated[Duration, WrapValidator(OrWord("none"))]
+    MaxLag = Annotated[Duration, WrapValidator(OrWord("none"))]
+    MaxAge = Annotated[MaxLag, WrapValidator(OrWord("unknown"))]
     AllowEmpty = Annotated[bool, WrapValidator(OrWord("until_filled"))]
 DeadlineSpan = Annotated[Duration, AfterValidator(_deadline)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=300, pattern=r"^[^\p{Cc}]*$")]

@@ -22,6 +22,7 @@ from rescue_app.config.fields import (
     Duration,
     Id,
     MaxAge,
+    MaxLag,
     ModeName,
     OperatorName,
     RiskName,
@@ -154,7 +155,7 @@ class TableSection(AgeLimit):
     event: EventSection | None = None
     source: SourceSection | None = None
     after: Texts = ()
-    max_lag: MaxAge | None = None
+    max_lag: MaxLag | None = None
     checks: list[CheckSection] = Field([], max_length=100)
     volume: Annotated[VolumeSection | None, BeforeValidator(switchable)] = VolumeSection()
     content: Annotated[ContentSection | None, BeforeValidator(switchable)] = ContentSection()

@@ -118,7 +118,7 @@ class TableBuilder:
     def _probe(
         self, table: TableSection, warehouse: str, loader_column: str | None, place: Place
     ) -> ColumnProbe:
-        ageless = table.due is None and table.max_age in (None, "none")
+        ageless = table.due is None and table.max_age in (None, "none", "unknown")
         column = table.loaded_at or (None if ageless and table.after else loader_column) or ""
         window = table.volume.window if table.volume and column else None
         if ageless:
@@ -237,5 +237,5 @@ def _age_rule(probe: ColumnProbe, section: AgeLimit) -> AgeRule:
     due = section.due
     limit = Due(due.cron, due.timezone, due.grace, due.skip) if due else section.max_age
     if isinstance(limit, str):
-        return AgeRule(probe, None, section.severity, section.mode, is_waived=True)
+        return AgeRule(probe, None, section.severity, section.mode, is_waived=limit == "none")
     return AgeRule(probe, limit, section.severity, section.mode)

@@ -107,7 +107,11 @@ def _table_gaps(situation: Situation, table: Table, checks: dict[str, Check]) ->
     rule = table.freshness
     if not table.lag and rule.limit is None and not table.is_static:
         by_choice = ", as its settings say" if rule.is_waived else ""
-        yield "age", f"It has no age limit{by_choice}. If it should keep getting rows, set `max_age`."
+        or_none = "" if rule.is_waived else " If not, write just `max_age: none`."
+        yield (
+            "age",
+            f"It has no age limit{by_choice}. If it should keep getting rows, set `max_age`.{or_none}",
+        )
     elif not table.lag and rule.mode is CheckMode.ADVISORY:
         yield "age", "Its age limit is advisory, so it does not decide the verdict."
     if LAG not in checks and (lag := judged_lag(situation, table)):

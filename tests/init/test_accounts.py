@@ -31,7 +31,7 @@ def test_a_busy_table_is_required_and_a_quiet_one_never_alarms(user, fivetran, d
     assert "old: left out, because it is paused" in said
     assert user.tables("shop_db") == {
         "shop_db.orders": {"max_age": "4h"},
-        "shop_db.countries": {"max_age": "none"},
+        "shop_db.countries": {"max_age": "unknown"},
     }
     assert "planted" not in user.file.read_text() + said
     assert str(duckdb.path) not in user.file.read_text()

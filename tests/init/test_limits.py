@@ -34,7 +34,7 @@ def test_an_empty_table_is_healthy_until_it_has_had_rows(user, duckdb, init):
 def test_a_table_that_each_sync_rewrites_gets_a_limit(user, duckdb, init):
     just_now = [ago(minutes=10)] * 3
     init(orders=HOURLY, prices=just_now, edited=[*just_now, ago(days=90)], countries=[ago(days=3)])
-    unlimited = [name for name, table in user.tables("shop_db").items() if table["max_age"] == "none"]
+    unlimited = [name for name, table in user.tables("shop_db").items() if table["max_age"] == "unknown"]
     assert sorted(unlimited) == ["shop_db.countries", "shop_db.edited"]
     assert user.investigate("shop_db").verdict == "Healthy"
     duckdb.table("shop_db.prices", ago(days=1))
@@ -47,7 +47,7 @@ def test_a_first_sync_is_not_taken_for_a_rewrite(user, duckdb, init, generation,
     duckdb.table("shop_db.prices", ago(minutes=10))
     duckdb.run(f"ALTER TABLE shop_db.prices ADD _airbyte_generation_id int DEFAULT {generation}")
     init(prices=None)
-    assert (user.tables("shop_db")["shop_db.prices"]["max_age"] != "none") == limited
+    assert (user.tables("shop_db")["shop_db.prices"]["max_age"] != "unknown") == limited
 
 
 @pytest.mark.parametrize(("minutes", "volume"), [(15, {"window": "450s"}), (60, None)])

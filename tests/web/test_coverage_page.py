@@ -6,6 +6,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
+from rescue_app.config import load_settings
 from tests.support.branches import with_branches
 from tests.support.databases import ago
 from tests.support.hostile import crawl
@@ -66,6 +67,25 @@ def test_a_declared_lack_of_a_limit_is_no_gap_to_close_and_its_page_outlives_it(
     apply_setting(project, project.client.get(link).text)
     assert gaps(project) == []
     assert "This gap is no longer listed" in read(project, link)
+
+
+def test_a_limit_that_init_did_not_find_is_a_gap_to_close(project):
+    project.without_connector().table.update(max_age="unknown")
+    (card,) = gaps(project)
+    assert "No age limit in" in words(card)
+    assert "by choice" not in read(project, "/coverage")
+
+
+def test_the_released_inits_none_is_no_choice_until_its_comment_is_deleted(tmp_path):
+    (path := tmp_path / "rescue.yml").write_text(
+        "# A table with `max_age: none` is never stale, but fails if it loses its rows. Set a limit where\n"
+        "warehouses: {shop: {url: 'sqlite:///shop.db'}}\n"
+        "pipelines:\n  shop:\n    warehouse: shop\n    tables:\n"
+        "      - name: refunds\n        max_age: none  # no regular loads were seen\n"
+        "      - name: countries\n        max_age: none\n"
+    )
+    tables = load_settings(path).graph.scope("shop").tables
+    assert {each.name: each.freshness.is_waived for each in tables} == {"refunds": False, "countries": True}
 
 
 def test_gaps_are_ranked_by_the_dashboards_that_depend_on_them(project):

@@ -19,7 +19,7 @@ _TIDY = Redactor(())
 _HEADER = """\
 # Written by `rescue init`. It holds no secret: ${NAME} is read from the environment.
 # `rescue check` tries each connection, and `rescue investigate` gives the verdicts.
-# A table with `max_age: none` is never stale, but fails if it loses its rows. Set a limit where you know one.
+# `max_age: unknown` leaves a table's age unchecked. Set a limit, or `none` if it need not get new rows.
 """
 
 
@@ -92,7 +92,7 @@ def _table(table: TableDraft, default_column: str | None) -> Iterator[str]:
     if (column and column != default_column) or (table.left_out and not table.column):
         yield f"  loaded_at: {_text(column or 'YOUR_COLUMN')}"
     if table.learnt_limit or not table.dbt:
-        limit = _span(table.limit) if table.limit else "none"
+        limit = _span(table.limit) if table.limit else "unknown"
         yield f"  max_age: {limit}" + (f"  # {table.why}" if table.why else "")
     if source := table.source:
         by = f", column: {_text(source.column)}" if source.column else ""
