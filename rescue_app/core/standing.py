@@ -7,7 +7,7 @@ from enum import StrEnum
 from operator import itemgetter
 
 from rescue_app.core.evidence import CLOCK_SKEW
-from rescue_app.core.first_faults import FirstFault
+from rescue_app.core.first_faults import FirstFault, unpacked
 from rescue_app.core.json_fields import OMIT_IF_NONE
 from rescue_app.core.nodes import Dashboard, Node, Table
 from rescue_app.core.overview.notes import NodeNotes
@@ -41,11 +41,11 @@ class Outcome:
     dbt_news: tuple[str, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
     # For a table: the latest repair at or above it that was weighed. See `repairs.history.last_repairs`.
     last_repair: datetime | None = field(default=None, metadata=OMIT_IF_NONE)
-    # Where its trouble starts. A node's outcome holds its own fault, whatever is upstream.
-    first_faults: tuple[FirstFault, ...] | None = field(default=None, metadata=OMIT_IF_NONE)
+    # Where its trouble starts, packed. A node's outcome holds its own fault, whatever is upstream.
+    first_faults: str | None = field(default=None, metadata=OMIT_IF_NONE)
     # The id of the wider investigation whose evidence this was judged from.
     excerpt_of: str | None = field(default=None, metadata=OMIT_IF_NONE)
-    # For a target: the summary with a segment's value in it, which only pages may show.
+    # The summary with a segment's value in it, which only pages may show.
     with_value: str | None = field(default=None, metadata=OMIT_IF_NONE)
 
     @property
@@ -91,7 +91,7 @@ class Standing:
     def own_fault(self) -> FirstFault | None:
         """A single node's fault, while that is current."""
         faults = self.outcome.first_faults if self.outcome and not self.lapse else None
-        return faults[0] if faults else None
+        return min(unpacked(faults)) if faults else None
 
 
 _NOT_CHECKED = Standing(None, Lapse.NOT_CHECKED)
@@ -158,9 +158,9 @@ def told_by(deciding: Standing, own: Standing, faults_now: Callable[[], frozense
     if last and not own.lapse and last.review_kind == node.review_kind:
         if node.review_kind is None:
             return Standing(replace(last, valid_until=node.valid_until), None)
-        if last.first_faults is None:  # there were too many to keep, or an earlier release stored it
+        if last.first_faults is None:  # an earlier release stored it
             return own if last.id == node.id or last.at >= node.at else deciding
-        if faults_now() == frozenset(last.first_faults):
+        if faults_now() == unpacked(last.first_faults):
             return own
     return deciding
 

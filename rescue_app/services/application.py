@@ -141,6 +141,7 @@ class Application:
         recorder = Recorder(graph, store, self.results, versions, clock(), telemetry, self.watcher.confirm)
         self.investigator = investigator = Investigator(graph, self._collector, recorder, telemetry, clock)
         self.board = Board(graph, versions, store, self.results, self.dbt_runs, clock)
+        self.versions = versions
         self.excerpts = Excerpts(graph, versions, store, self.decoded, clock)
         self.reports = Reports(graph, sources, store, self.results, self.decoded)
         self.baselines = BaselineChoices(store, self.board, clock)

@@ -35,43 +35,52 @@ class Excerpts:
     def about(self, whole: Decoded, node: str) -> Decoded:
         """Return the investigation that shows what `whole` found about this node. Raises StoreError.
 
-        Its answer says so if it could not be saved.
+        That is `whole` itself if it cannot be narrowed. An excerpt's answer says so if it could not be saved.
         """
         subject = self._subject(whole, node)
         if subject is None:
             return whole
-        name = digest([whole.outcome.id, subject])
+        name = digest([whole.outcome.id, subject, self.versions.of_target(subject)])
         if kept := self.decoded.get(name):
             return kept
-        excerpt = self._judged(whole, subject, name)
+        excerpt, save = self._judged(whole, subject, name), self.store.results.save_excerpt
         try:
-            self.store.writer.within(PAGE_SECONDS, self.store.results.save_excerpt, excerpt, self.clock())
+            self.store.writer.within(PAGE_SECONDS, save, excerpt, self._has_todays_rules(whole), self.clock())
         except StoreError as error:
             reason = f"This part of the investigation could not be saved. The store failed: {error}."
             unsaved = Decoded(excerpt).answer.model_copy(update={"saved": False, "not_saved_reason": reason})
             excerpt = replace(excerpt, answer=unsaved.model_dump_json())
         return Decoded(excerpt)
 
+    def is_all_about(self, whole: Decoded, node: str) -> bool:
+        """Whether it leads with a step at or upstream of the node, and has no cause that lies only elsewhere.
+
+        A dashboard gets an excerpt all the same where it can, so that its page and brief bear its name.
+        """
+        if node not in self.graph.targets or (node.startswith(DASHBOARD) and self._covers(whole, node)):
+            return False
+        ids, lead = {each.id for each in self.graph.upstream(node)}, whole.answer.lead_step
+        causes = (cause for cause in whole.answer.causes if cause.nodes and not cause.advisory)
+        return bool(lead and lead.node in ids) and not any(ids.isdisjoint(cause.nodes) for cause in causes)
+
+    def _has_todays_rules(self, whole: Decoded) -> bool:
+        return self.versions.of_target(whole.outcome.target) == whole.outcome.settings_version
+
+    def _covers(self, whole: Decoded, node: str) -> bool:
+        """Whether it saw all that is upstream of the node today, with the same lineage."""
+        seen, above = whole.inputs.scope.nodes, (each for each in self.graph.upstream(node) if each.pipeline)
+        return all(each.key in seen and seen[each.key].inputs == each.inputs for each in above)
+
     def _subject(self, whole: Decoded, node: str) -> str | None:
         """Return the node to judge again, or None if the whole investigation is the best that there is."""
-        outcome = whole.outcome
-        is_node = node in self.graph.targets and node not in self.graph.pipelines
-        same_rules = self.versions.of_target(outcome.target) == outcome.settings_version
-        if not is_node or node == outcome.target or not same_rules:
-            return None
-        ids, seen = {each.id for each in self.graph.upstream(node)}, self.graph.scope(outcome.target).nodes
-
-        def is_covered(name: str) -> bool:
-            return all(each.key in seen for each in self.graph.upstream(name) if each.pipeline)
-
-        if node.startswith(DASHBOARD) and is_covered(node):
-            return node
-        if _is_all_about(whole.answer, ids):
+        if node not in self.graph.targets or node in self.graph.pipelines or node == whole.outcome.target:
             return None
         # If it saw only some of the node's inputs, show the worst of those.
+        ids = {each.id for each in self.graph.upstream(node)}
         steps = [each for each in whole.answer.path if each.node in ids and each.kind != "source"]
         worst = (each.node for state in ("broken", "unknown") for each in steps if each.state == state)
-        return next(filter(is_covered, (node, *worst)), None)
+        found = next((each for each in (node, *worst) if self._covers(whole, each)), None)
+        return None if found == whole.outcome.target else found
 
     def _judged(self, whole: Decoded, node: str, name: str) -> StoredInvestigation:
         scope = _with_nodes_of(whole.inputs.scope, self.graph.scope(node))
@@ -91,8 +100,12 @@ class Excerpts:
         situation = inputs.situation
         judgement = judge(situation)
         answer = answer_of(inputs, judgement).model_copy(update={"trace": Trace(url=whole.answer.trace.url)})
+        # Under earlier settings it keeps their version, so that it never counts as current.
+        version = (
+            self.versions.of_target(node) if self._has_todays_rules(whole) else whole.outcome.settings_version
+        )
         outcome = replace(
-            outcome_of(answer, self.versions.of_target(node), dated(situation, answer.checks)),
+            outcome_of(answer, version, dated(situation, answer.checks)),
             first_faults=first_faults(scope, judgement.by_node),
             excerpt_of=whole.outcome.id,
         )
@@ -111,17 +124,14 @@ def tell_of_same_fault(one: Answer, other: Answer) -> bool:
     return fault(one) == fault(other)
 
 
-def _is_all_about(answer: Answer, nodes: set[str]) -> bool:
-    """Whether the answer leads with one of these nodes, and has no cause that lies only elsewhere."""
-    causes = (cause for cause in answer.causes if cause.nodes and not cause.advisory)
-    lead = answer.lead_step
-    return bool(lead and lead.node in nodes) and not any(nodes.isdisjoint(cause.nodes) for cause in causes)
-
-
 def _with_nodes_of(then: Scope, now: Scope) -> Scope:
-    """Return today's scope with the nodes as they were, since a model's code may have changed since."""
+    """Return today's scope with the rules and code as they were."""
     return replace(
         now,
+        verdict_ttl=min(
+            (then.pipeline(each.id).verdict_ttl for each in now.pipelines), default=then.verdict_ttl
+        ),
+        pipelines=tuple(then.pipeline(each.id) for each in now.pipelines),
         jobs=tuple(each for each in then.jobs if each.key in now.nodes),
         tables=tuple(each for each in then.tables if each.key in now.nodes),
     )

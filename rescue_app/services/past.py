@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from rescue_app.core.graph import Graph
-from rescue_app.core.overview.history import as_seen_by, pipelines_watching
+from rescue_app.core.overview.history import as_seen_by, past_status, pipelines_watching
 from rescue_app.core.repeats import runs_of
 from rescue_app.core.standing import Outcome
+from rescue_app.services.investigate.versions import Versions
 from rescue_app.store import Store
 
 Place = tuple[datetime, str]  # of an investigation in the store's order
@@ -21,6 +22,8 @@ _STAMP = "%Y%m%dT%H%M%S%f"
 class Past:
     runs: list[list[Outcome]]  # newest first
     older: Outcome | None  # the one before the last of them
+
+    status = staticmethod(past_status)
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -44,12 +47,14 @@ def parse_place(text: str) -> Place:
     return datetime.strptime(stamp, _STAMP).replace(tzinfo=UTC), name
 
 
-def read_past(store: Store, graph: Graph, target: str, before: Place | None, folded: bool) -> Past:
+def read_past(
+    store: Store, graph: Graph, versions: Versions, target: str, before: Place | None, folded: bool
+) -> Past:
     """Raises StoreError."""
     found: list[Outcome] = []
     read = partial(store.investigations.history_before, target)
     if target not in graph.pipelines:
-        read = partial(_of_node, store, graph, target)
+        read = partial(_of_node, store, graph, versions, target)
     while True:
         batch = read(before, max(len(found), _BATCH))
         found += batch
@@ -60,12 +65,11 @@ def read_past(store: Store, graph: Graph, target: str, before: Place | None, fol
         before = batch[-1].at, batch[-1].id
 
 
-def _of_node(store: Store, graph: Graph, node: str, before: Place | None, limit: int) -> list[Outcome]:
+def _of_node(
+    store: Store, graph: Graph, versions: Versions, node: str, before: Place | None, limit: int
+) -> list[Outcome]:
     """Return the node's own investigations, and what those of its pipelines found of it. Newest first."""
     history, pipelines = store.investigations.history_before, pipelines_watching(graph, node)
     found = [each for name in pipelines for each in history(name, before, limit + 1)]
-    own = history(node, before, limit)
-    # An excerpt repeats an entry, unless the investigation that it came from is not listed.
-    listed = {each.id for each in found}
-    entries = [*as_seen_by(graph, node, found), *(each for each in own if each.excerpt_of not in listed)]
+    entries = [*as_seen_by(graph, node, found, versions.of_target), *history(node, before, limit)]
     return sorted(entries, key=lambda each: (each.at, each.id), reverse=True)[:limit]

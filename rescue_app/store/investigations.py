@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from rescue_app.core.standing import Outcome
 from rescue_app.core.verdict import ReviewKind
@@ -12,6 +12,13 @@ from rescue_app.store.database import Database, decode
 from rescue_app.store.last_decoded import LastDecoded
 from rescue_app.store.packing import unpacked
 from rescue_app.store.saving import LETTERS, StoredInvestigation
+
+
+def _outcomes_of(target: str) -> Select[tuple[str]]:
+    """Excerpts are left out, since which of them exist depends on the links that people have opened."""
+    table = tables.investigations
+    is_excerpt = table.c.outcome.contains('"excerpt_of":', autoescape=True)
+    return select(table.c.outcome).where(table.c.pipeline == target, ~is_excerpt)
 
 
 class InvestigationStore:
@@ -37,14 +44,14 @@ class InvestigationStore:
     def history(self, target: str, limit: int) -> list[Outcome]:
         """Newest first."""
         table = tables.investigations
-        query = select(table.c.outcome).where(table.c.pipeline == target).order_by(table.c.started_at.desc())
+        query = _outcomes_of(target).order_by(table.c.started_at.desc())
         with self._database.transaction() as connection:
             return [decode(Outcome, text) for text in connection.scalars(query.limit(limit))]
 
     def history_before(self, target: str, before: tuple[datetime, str] | None, limit: int) -> list[Outcome]:
         """Newest first, from just before that time and id."""
         table = tables.investigations
-        query = select(table.c.outcome).where(table.c.pipeline == target)
+        query = _outcomes_of(target)
         if before:
             at = table.c.started_at
             query = query.where(at <= before[0], (at < before[0]) | (table.c.id < before[1]))

@@ -97,16 +97,23 @@ class Saver:
             connection.execute(self._count, counts)
             self._incidents.follow(connection, result.readings, outcome, rules, now, turned=turned)
 
-    def save_excerpt(self, excerpt: StoredInvestigation, now: datetime) -> None:
-        """Save a new judgement of stored evidence. It changes no node's status, incident or counter."""
-        outcome, base_id = excerpt.outcome, secrets.token_hex(8)
+    def save_excerpt(self, excerpt: StoredInvestigation, has_todays_rules: bool, now: datetime) -> None:
+        """Save a new judgement of stored evidence. It changes no node's status, incident or counter.
+
+        It is kept for as long as the investigation that it comes from.
+        """
+        outcome, base_id, table = excerpt.outcome, secrets.token_hex(8), tables.investigations
+        is_routine = select(table.c.routine).where(table.c.id == outcome.excerpt_of)
         row: dict[str, object] = {"id": outcome.id, "pipeline": outcome.target, "started_at": outcome.at}
-        row |= {"outcome": encode(outcome), "inputs": "", "answer": "", "routine": False}
+        row |= {"outcome": encode(outcome), "inputs": "", "answer": ""}
         base = {"id": base_id, "packed": packing.as_base(excerpt.inputs, excerpt.answer)}
         rank = precedence(outcome.at, now, good=not outcome.review_kind)
         with self._database.transaction(write=True) as connection:
-            if connection.execute(self._add, row | {"base_id": base_id, "difference": None}).all():
-                connection.execute(_ADD_BASE, base)
+            row |= {"base_id": base_id, "difference": None, "routine": bool(connection.scalar(is_routine))}
+            if not connection.execute(self._add, row).all():
+                return
+            connection.execute(_ADD_BASE, base)
+            if has_todays_rules:
                 keep_newest(connection, tables.latest, [(outcome.target, outcome.at, outcome, rank)])
 
     def save_status(self, result: Result, now: datetime) -> None:

@@ -2,7 +2,9 @@
 
 import html
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from urllib.parse import urlencode
 
 import pytest
 
@@ -164,3 +166,90 @@ def test_a_fix_recorded_on_an_excerpt_is_verified_although_the_other_fault_lasts
         project.shift += timedelta(minutes=2)
         project.app.recoverer.turn(lambda work: work())
     assert "Recovery verified" in read(project, recovery)
+
+
+def history_of(project, target):
+    page = project.client.get("/targets/history", query_string={"target": target}).text
+    return words(page.partition('class="card past"')[2])
+
+
+def about(project, investigation, node):
+    return opened(project, f"/investigations/{investigation['id']}/about?{urlencode({'node': node})}")
+
+
+def test_excerpts_change_no_status_history_incident_or_baseline(project):
+    nodes = [
+        f"{kind}:{name}" for kind, name in [("table", "stock"), ("dashboard", "Stock"), ("table", "orders")]
+    ]
+    project.database.table("refunds", ago(minutes=5))
+    before = project.investigate()
+    project.database.table("stock")
+    wholes = [
+        before,
+        project.investigate(),
+        project.client.post("/api/investigate", json={"target": "dashboard:Stock"}).json,
+    ]
+
+    def state():
+        listed = project.client.get("/api/dashboards").json["dashboards"]
+        return (
+            [(each["id"], each["status"]) for each in listed],
+            [history_of(project, each) for each in nodes],
+            [(each["id"], each["state"]) for each in incidents(project)],
+            project.app.store.investigations.counters(),
+            project.app.baselines.versions("orders"),
+        )
+
+    unread = state()
+    for whole in reversed(wholes):
+        for node in nodes:
+            assert "<title>Healthy" not in about(project, whole, node).text
+    assert state() == unread
+
+
+def test_two_clicks_at_once_lead_to_one_excerpt(project):
+    whole = project.investigate()
+    url = f"/investigations/{whole['id']}/about?node=dashboard:Refunds"
+    with ThreadPoolExecutor() as pool:
+        replies = list(pool.map(project.client.application.test_client().get, [url] * 4))
+    (place,) = {each.location for each in replies}
+    assert tables_in(opened(project, place)) == {"refunds"}
+
+
+def test_a_link_keeps_to_its_own_fault_after_the_settings_change(project):
+    whole = project.investigate()
+    project.pipeline["tables"].append(project.table | {"name": "returns"})
+    project.settings["dashboards"]["Returns"] = {"reads": ["returns"]}
+    project.restart()
+    page = evidence_for(project, "Refunds")
+    assert tables_in(page) == {"refunds"}
+    assert 'class="lapsed"' in page.text
+    assert "<title>Healthy" not in about(project, whole, "dashboard:Stock").text
+    assert "what it found may not concern Returns" in words(about(project, whole, "dashboard:Returns").text)
+    assert history_of(project, "dashboard:Returns").count("No fault found") == 1
+    assert "Healthy" not in history_of(project, "dashboard:Returns")
+
+
+def test_a_link_stays_current_when_another_table_of_its_investigation_breaks(project):
+    project.database.table("orders", ago(minutes=5))
+    project.investigate()
+    project.database.table("orders", ago(days=2))
+    project.client.post("/nodes", query_string={"id": "dashboard:Orders"})
+    page = opened(project, link(node_page(project, "table:refunds"), "See the cause and the plan"))
+    assert tables_in(page) == {"refunds"}
+    assert 'class="lapsed"' not in page.text
+
+
+def test_a_table_is_compared_only_with_itself(project):
+    project.database.table("orders", ago(minutes=5))
+    ids = [project.investigate()["id"]]
+    project.database.table("refunds", ago(minutes=1))
+    ids.append(project.investigate()["id"])
+    assert "stock" not in read(project, "/compare", id=ids, node="table:refunds")
+
+
+def test_a_dashboards_history_is_known_in_an_outage_of_many_tables(project):
+    project.pipeline["tables"] += [project.table | {"name": f"gone_{n}"} for n in range(101)]
+    project.investigate()
+    assert "Healthy" in history_of(project, "dashboard:Stock")
+    assert "It starts at refunds" in history_of(project, "dashboard:Refunds")

@@ -9,7 +9,7 @@ from rescue_app.core.causes.kinds import Issue
 from rescue_app.core.checks.model import Check
 from rescue_app.core.checks.nodes import node_checks
 from rescue_app.core.content.wording import with_values
-from rescue_app.core.first_faults import fault_at
+from rescue_app.core.first_faults import fault_at, packed
 from rescue_app.core.graph import Graph
 from rescue_app.core.judgement import Judgement
 from rescue_app.core.nodes import Job, Node, Table
@@ -28,7 +28,6 @@ _PASSED = "Every required check passed on live evidence."
 def outcome_of(answer: Answer, settings_version: str, dated_at: datetime | None = None) -> Outcome:
     required = (entry.evidence for entry in answer.timeline if entry.evidence.mode)
     summary = answer.decision.decision_summary
-    named = with_values(summary, (each for cause in answer.causes for each in cause.details))
     return Outcome(
         id=answer.id,
         target=answer.target,
@@ -40,7 +39,7 @@ def outcome_of(answer: Answer, settings_version: str, dated_at: datetime | None 
         review_kind=answer.decision.review_kind,
         likely_issue=answer.decision.likely_issue,
         summary=summary,
-        with_value=named if named != summary else None,
+        with_value=_with_value(summary, answer.causes),
         evidence_at=min((view.observed_at for view in required if view.observed_at), default=None),
         dated_at=dated_at,
     )
@@ -56,7 +55,8 @@ def node_outcomes(
         if isinstance(node, Job | Table)
     ]
     for seen, node, checks in (*judged, *_other_listings(situation, judgement.checks, graph)):
-        issue, summary = _story(checks, first_cause.get(node.id) if seen is situation else None)
+        cause = first_cause.get(node.id) if seen is situation else None
+        issue, summary = _story(checks, cause)
         observed = (seen.evidence.get(each.evidence) for each in checks if each.required)
         yield replace(
             whole,
@@ -67,15 +67,20 @@ def node_outcomes(
             review_kind=review_kind(checks),
             likely_issue=issue,
             summary=summary,
-            with_value=None,
+            with_value=_with_value(summary, [cause] if cause else []),
             evidence_at=min(
                 (each.observed_at for each in observed if each and each.observed_at), default=None
             ),
             dated_at=dated(seen, checks),
             dbt_news=_dbt_news(seen, node),
             last_repair=situation.once(last_repairs).get(node.key),
-            first_faults=(fault,) if (fault := fault_at(node.key, checks)) else None,
+            first_faults=packed([fault_at(node.key, checks)]),
         )
+
+
+def _with_value(summary: str, causes: Iterable[Cause]) -> str | None:
+    named = with_values(summary, (each for cause in causes for each in cause.details))
+    return named if named != summary else None
 
 
 def _dbt_news(situation: Situation, node: Node) -> tuple[str, ...] | None:

@@ -37,7 +37,9 @@ def investigations(pipeline_id: str | None = None) -> str:
 
 def page(spec: Target) -> str:
     app, folded = application(), "unfolded" not in request.args
-    past = app.store.read(read_past, app.store, app.settings.graph, spec.id, _requested_place(), folded)
+    past = app.store.read(
+        read_past, app.store, app.settings.graph, app.versions, spec.id, _requested_place(), folded
+    )
     return render_template(
         "history.html", spec=spec, past=past, folded=folded, kept=app.settings.retention, now=app.clock()
     )

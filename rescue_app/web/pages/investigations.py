@@ -61,10 +61,14 @@ def newest(pipeline_id: str | None = None) -> ResponseReturnValue:
 @routes.get("/investigations/<investigation_id>/about")
 def about(investigation_id: str) -> ResponseReturnValue:
     """Lead to what the investigation found about one dashboard, table or job."""
-    app = application()
-    shown = app.excerpts.about(find_decoded(investigation_id), request.args.get("node", ""))
+    app, whole, node = application(), find_decoded(investigation_id), request.args.get("node", "")
+    if app.excerpts.is_all_about(whole, node) and not _as_it_stands(whole, follows=False)[1].lapse:
+        return redirect(url_for(".investigation", investigation_id=investigation_id))
+    shown = app.excerpts.about(whole, node)
     if shown.answer.saved:
-        return redirect(url_for(".investigation", investigation_id=shown.outcome.id))
+        is_other = shown is whole and node != whole.outcome.target
+        asked = node if is_other else None
+        return redirect(url_for(".investigation", investigation_id=shown.outcome.id, instead_of=asked))
     current = standing(shown.outcome, shown.outcome.settings_version, app.clock())
     if current.review_kind is None:
         current = Standing(shown.outcome, Lapse.STORE_UNWRITABLE)
@@ -84,6 +88,7 @@ def investigation(investigation_id: str) -> str:
             (check.node for check in answer.checks), app.clock() - _ACCEPTED_SHOWN
         ),
         changes=app.changes.around(answer),
+        instead_of=app.settings.graph.targets.get(request.args.get("instead_of", "")),
         news=app.board.news_since(stored.outcome) if current.lapse is Lapse.SUPERSEDED else None,
     )
     return _show(view_of(stored, app.settings.graph), today)

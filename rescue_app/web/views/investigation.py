@@ -55,6 +55,7 @@ class Today:
     history: Sequence[Outcome] = ()  # newest first
     plan: PlanView = field(default_factory=PlanView)
     news: Row | None = None  # trouble that another target's investigation has found since
+    instead_of: Target | None = None  # what was clicked, if this could not be narrowed to it
     accepted: Sequence[Acceptance] = ()
     changes: Timeline | None = None
 
