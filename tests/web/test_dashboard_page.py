@@ -1,6 +1,7 @@
 """A dashboard's page speaks to someone who has never heard of a connector."""
 
 import re
+from concurrent.futures import wait
 from datetime import timedelta
 
 import pytest
@@ -40,7 +41,28 @@ def test_its_data_is_as_old_as_its_oldest_part_that_should_change(project):
     project.settings["dashboards"][BOTH]["reads"].append("countries")
     project.client.post("/nodes", query_string={"id": f"dashboard:{BOTH}"})
     assert f"its oldest part had been loaded at {format.moment(payments)}" in shown(project)
-    assert "The oldest is countries, from 400 days ago" in shown(project)
+    assert re.search("Loaded 3 hours[^.]* ago ?, except for 1 table", shown(project))
+    assert "This leaves out countries, which need not get new data. countries has nothing" in shown(project)
+
+
+def beside_orders(project, max_age):
+    project.pipeline["tables"].append({"name": "prices", "max_age": max_age})
+    project.settings["dashboards"][SOUND] = {"reads": ["orders", "prices"]}
+    seen = project.client.post("/api/investigate", json={"target": f"dashboard:{SOUND}"}).json
+    return shown(project, SOUND), read(project, f"/investigations/{seen['id']}/brief")
+
+
+def test_a_source_whose_limit_is_unknown_counts_beside_one_that_has_a_limit(project):
+    project.database.table("prices", project.clock() - timedelta(days=20))
+    page, brief = beside_orders(project, "unknown")
+    assert "How recent is its data? Loaded 20 days ago" in page
+    assert "The oldest part of the data, prices," in brief
+
+
+def test_a_lookup_table_with_no_time_is_not_passed_over_in_silence(project):
+    project.database.table("prices", "free", column="plan", type="text")
+    for text in beside_orders(project, "none"):
+        assert "This leaves out prices, which need not get new data. We cannot tell how old it is." in text
 
 
 def built_from(project, source):
@@ -84,6 +106,10 @@ def test_a_full_sync_of_old_rows_is_dated_by_the_business_time_that_was_learnt(p
     orders.wait(timedelta(days=4, hours=1))
     project.investigate()
     assert "How recent is its data? Data from 4 days" in shown(project, SOUND)
+    for _ in range(2):  # a sweep does not read unchanged contents again
+        orders.wait(timedelta(minutes=16))
+        wait(project.app.watcher.turn())
+        assert "How recent is its data? Data from 4 days" in shown(project, SOUND)
 
 
 def test_it_says_what_is_wrong_and_who_is_on_it_without_jargon(project):
@@ -145,6 +171,19 @@ def test_an_owners_notice_links_to_the_dashboards_own_page(project, inbox):
     project.app.notices.flush()
     link = inbox.notices[0]["message"].splitlines()[-1]
     assert "Can I use it?" in read(project, link.removeprefix("https://rescue.invalid"))
+
+
+def test_a_notice_about_several_dashboards_leads_to_each(project, inbox):
+    project.settings["public_url"] = "https://rescue.invalid"
+    project.settings["notify"] = [{"url": inbox.apprise_url, "dashboards": True}]
+    project.fivetran.set(setup_state="broken")
+    for _ in range(2):
+        project.investigate("marts")
+    project.app.notices.flush()
+    link = inbox.notices[0]["message"].splitlines()[-1]
+    page = project.client.get(link.removeprefix("https://rescue.invalid")).text
+    pages = [read(project, each) for each in re.findall(r'href="(/nodes\?id=dashboard[^"]+)"', page)]
+    assert ["Can I use it? Not for now" in each for each in pages] == [True, True]
 
 
 def test_it_opens_while_the_store_cannot_be_read(project):

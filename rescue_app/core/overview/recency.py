@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from rescue_app.core import times
+from rescue_app.core import format, times
 from rescue_app.core.checks.builds import last_write
 from rescue_app.core.checks.contents import content_facts
 from rescue_app.core.facts.tables import ColumnFacts, ColumnState
@@ -29,12 +29,26 @@ class DataAge:
 
     oldest: Dated | None = None  # of the tables that count and whose time is known
     undated: tuple[Table, ...] = ()  # those that count and whose time is not known
-    oldest_lookup: Dated | None = None  # of those with `max_age: none` that were left out
+    lookups: tuple[
+        str, ...
+    ] = ()  # the names of those with `max_age: none` that were left out and may be older
+    oldest_lookup: Dated | None = None
 
     @property
     def at(self) -> datetime | None:
         """The time of the oldest part, or None if any part's time is not known."""
         return self.oldest.at if self.oldest and not self.undated else None
+
+    @property
+    def left_out(self) -> str:
+        """A sentence about the lookup tables that make `at` less than the whole truth, if there are any."""
+        if not self.lookups:
+            return ""
+        if lookup := self.oldest_lookup:
+            age = f"{lookup.table.name} has nothing newer than {format.moment(lookup.at)}."
+        else:
+            age = f"We cannot tell how old {'they are' if self.lookups[1:] else 'it is'}."
+        return f"This leaves out {format.listed(self.lookups)}, which need not get new data. {age}"
 
     @property
     def is_business_time(self) -> bool:
@@ -130,7 +144,10 @@ def _age(tables: Sequence[Table], notes_of: Callable[[Table], NodeNotes]) -> Dat
         return min(dated, key=lambda each: each.at, default=None)
 
     undated = {table.id: table for table in counted if not _is_dated(table, notes[table.key])}
-    return DataAge(oldest(counted), tuple(undated.values()), oldest(lookups))
+    first = oldest(counted)
+    older = [table for table in lookups if first and not ((own := oldest([table])) and own.at >= first.at)]
+    names = tuple(dict.fromkeys(table.name for table in older))
+    return DataAge(first, tuple(undated.values()), names, oldest(older))
 
 
 def _times(table: Table, notes: NodeNotes) -> Iterator[Dated]:

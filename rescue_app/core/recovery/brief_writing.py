@@ -131,8 +131,10 @@ def _age(situation: Situation) -> str:
     if len(situation.scope.tables) > 1:
         data = f"The oldest part of the data, {age.oldest.table.name},"
     if age.is_business_time:
-        return f"{data} runs up to {format.moment(age.at)}."
-    return f"{data} was last loaded at {format.moment(age.at)}. Its records may be older than that."
+        dated = f"runs up to {format.moment(age.at)}."
+    else:
+        dated = f"was last loaded at {format.moment(age.at)}. Its records may be older than that."
+    return f"{data} {dated} {age.left_out}".rstrip()
 
 
 def _unseen_jobs(situation: Situation) -> Iterator[str]:

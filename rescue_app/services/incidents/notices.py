@@ -133,7 +133,8 @@ class Notices:
         link = f"{settings.public_url}/incidents/{incident.id}" if settings.has_pages else ""
         if notice.dashboards:
             own_page = f"{settings.public_url}/nodes?{urlencode({'id': notice.dashboards[0]})}"
-            return plain_text(notice, incident, link and own_page)
+            page = f"{link}/dashboards" if notice.dashboards[1:] else own_page
+            return plain_text(notice, incident, link and page)
         unresolved = self._store.incidents.newest(resolved=0) if incident.cause == REPORTED else []
         causes = explaining(settings.graph, incident, unresolved)
         return notice_text(

@@ -5,12 +5,16 @@ from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
 from rescue_app.core.incidents.post_mortem import post_mortem
+from rescue_app.core.incidents.reach import reach
 from rescue_app.core.nodes import DASHBOARD
 from rescue_app.web.api.incidents import RESOLVED_LISTED, ResponseRequest, respond_to
 from rescue_app.web.auth.visitors import signature
 from rescue_app.web.context import application, find_incident, page_to_return_to
+from rescue_app.web.views.paging import paged
 
 routes = Blueprint("incidents", __name__, url_prefix="/incidents")
+
+_DASHBOARDS_A_PAGE = 100
 
 
 @routes.get("")
@@ -52,6 +56,14 @@ def incident(incident_id: str) -> ResponseReturnValue:
         downstream=[name for name in affected if not name.startswith(DASHBOARD)],
         now=overview.now,
     )
+
+
+@routes.get("/<incident_id>/dashboards")
+def dashboards(incident_id: str) -> str:
+    """Lead the owner of several dashboards from one notice to the page of each."""
+    reached = reach(application().settings.graph, find_incident(incident_id).at_fault).dashboards
+    ordered = sorted(reached, key=lambda each: ((each.owner or "").casefold(), each.name.casefold()))
+    return render_template("incident_dashboards.html", page=paged(ordered, "start", _DASHBOARDS_A_PAGE))
 
 
 @routes.post("/<incident_id>")

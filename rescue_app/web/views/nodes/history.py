@@ -71,7 +71,9 @@ class History:
     def _range(self, points: list[Point]) -> tuple[float, float] | None:
         passed = dict(self.memory.series.get(Grain.DAY, Series()).counts)
         values = [
-            each.value for each in points if each.start in passed or not (self.trail.clock or each.state)
+            each.value
+            for each in points
+            if each.state != "wrong" and (each.start in passed or not (self.trail.clock or each.state))
         ]
         return (min(values), max(values)) if values else None
 
