@@ -106,8 +106,8 @@ def test_a_full_sync_of_old_rows_is_dated_by_the_business_time_that_was_learnt(p
     orders.wait(timedelta(days=4, hours=1))
     project.investigate()
     assert "How recent is its data? Data from 4 days" in shown(project, SOUND)
-    for _ in range(2):  # a sweep does not read unchanged contents again
-        orders.wait(timedelta(minutes=16))
+    for hours in (2, 3):  # a sweep does not read unchanged contents again
+        orders.wait(timedelta(days=4, hours=hours))
         wait(project.app.watcher.turn())
         assert "How recent is its data? Data from 4 days" in shown(project, SOUND)
 
