@@ -55,8 +55,8 @@ def _snowflake_url(url: URL, folder: Path) -> URL:
 class Backend:
     dialect: str  # its class, in the module of warehouse/dialects that has the backend's name
     driver: str  # SQLAlchemy's name for it
-    module: str  # what the driver needs
-    packages: str  # and what installs that
+    modules: str  # what the driver needs
+    packages: str  # and what installs them
     checked: Callable[[URL, Path], URL] = _server_url
     alias: str | None = None
 
@@ -66,7 +66,9 @@ BACKENDS = {
         "PostgreSQL", "postgresql+psycopg", "psycopg", '"psycopg[binary]"', alias="postgres"
     ),
     "sqlite": Backend("SQLite", "sqlite", "sqlite3", "", _file_url),
-    "duckdb": Backend("DuckDB", "duckdb", "duckdb_sqlalchemy", "duckdb duckdb-sqlalchemy fsspec", _file_url),
+    "duckdb": Backend(
+        "DuckDB", "duckdb", "duckdb_sqlalchemy fsspec", "duckdb duckdb-sqlalchemy fsspec", _file_url
+    ),
     "mysql": Backend("MySQL", "mysql+pymysql", "pymysql", '"pymysql[rsa]"', alias="mariadb"),
     "bigquery": Backend("BigQuery", "bigquery", "sqlalchemy_bigquery", "sqlalchemy-bigquery", _bigquery_url),
     "snowflake": Backend(
@@ -100,7 +102,7 @@ def parse_url(text: str, folder: Path, backends: Sequence[str]) -> URL:
     if "@" in f"{url.host}{url.database if url.host else ''}":
         raise ValueError("The URL has more than one @. Write an @ in the password as %40.")
     kind = BACKENDS[backend]
-    if not _is_installed(kind.module):
+    if not all(map(_is_installed, kind.modules.split())):
         raise ValueError(f"The {backend} driver is not installed. Run: pip install {kind.packages}")
     return kind.checked(url.set(drivername=kind.driver), folder)
 

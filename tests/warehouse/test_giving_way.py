@@ -116,6 +116,19 @@ def test_what_a_killed_duckdb_loader_committed_is_read_from_its_wal(duckdb, tmp_
     assert (tmp_path / "warehouse.duckdb.wal").exists()
 
 
+def test_reads_of_duckdb_share_the_memory_that_one_would_take(duckdb, tmp_path):
+    limit = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
+    with opened(duckdb, tmp_path) as warehouse:
+        [(ours,)], [(whole,)] = warehouse.rows("none", soon(), limit), duckdb.run(limit)
+    assert ours <= max(whole / 7, 2**30)
+
+
+def test_duckdb_without_fsspec_says_what_to_install(duckdb, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    with pytest.raises(ValueError, match=r"pip install .*fsspec"):
+        opened(duckdb, tmp_path)
+
+
 def test_sqlite_in_wal_mode_is_read_with_its_log(sqlite, tmp_path):
     with closing(sqlite3.connect(sqlite.path)) as loader, opened(sqlite, tmp_path) as warehouse:
         loader.executescript("PRAGMA journal_mode = WAL; CREATE TABLE gate AS SELECT 2 AS naps")

@@ -9,6 +9,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, text
 
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse.dialects.base import (
+    CONCURRENCY,
     CatalogueColumn,
     Dialect,
     DialectError,
@@ -20,6 +21,8 @@ from rescue_app.warehouse.dialects.iso_text import iso_pattern
 from rescue_app.warehouse.dialects.unlocked import FileState
 from rescue_app.warehouse.names import Name
 
+_MEMORY_LIMIT = text("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+_LEAST_MEMORY = 2**30
 _CATALOGUE = text("""
     SELECT database_name, schema_name, table_name, column_name, data_type,
            table_oid IN (SELECT view_oid FROM duckdb_views() WHERE NOT internal)
@@ -63,6 +66,7 @@ class DuckDB(Dialect):
             connection.connection.register_filesystem(duckdb_files.UnlockedFiles(path, state))
             name = self.quote(_database_name(self._path))
             connection.exec_driver_sql(
+                f"SET memory_limit = '{_memory_share(connection)}B'; "
                 f"SET temp_directory = {_literal(spill)}; ATTACH ':memory:' AS rescue_scratch; "
                 "USE rescue_scratch; DETACH memory; "  # the file itself may be called memory
                 f"ATTACH {_literal(f'{duckdb_files.PROTOCOL}://{path}')} AS {name} (READ_ONLY, TYPE duckdb); "
@@ -115,6 +119,12 @@ class DuckDB(Dialect):
         matches = f"regexp_matches({expression}, '{iso_pattern(zoned=zoned)}')"
         target = "timestamptz" if zoned else "timestamp"
         return f"CASE WHEN {matches} THEN TRY_CAST({expression} AS {target}) END"
+
+
+def _memory_share(connection: Connection) -> int:
+    """Each read has a database of its own, and by default each would fill most of the machine's memory."""
+    whole: int = connection.execute(_MEMORY_LIMIT).scalar_one()
+    return max(whole // CONCURRENCY, min(whole, _LEAST_MEMORY))
 
 
 def _database_name(path: Path) -> str:

@@ -16,6 +16,8 @@ from rescue_app.warehouse.dialects.base import GaveWay
 _TICK_SECONDS = 0.2
 # A read stops if nobody has been able to look for this long, as when a pooler has no connection to spare.
 _BLIND_SECONDS = 1.5
+# Reads that stopped for want of a lookout are made again. It must not have lost its connection by then.
+_LINGER_SECONDS = 0.6
 _SHIFT = timedelta(seconds=30)  # the deadline of the lookout's own connection
 
 TO_A_WRITER = "another session needed a lock on it, and our read gave way"
@@ -91,11 +93,14 @@ class Lookout:
         shift = Deadline.after(_SHIFT)
         try:
             with self._connect(shift) as connection:
-                while shift.remaining > _BLIND_SECONDS and (reads := self._running()):
-                    looked_at = time.monotonic()
-                    self._stop_blockers(connection, reads)
-                    for read in reads:
-                        read.seen_at = looked_at
+                needed_at = time.monotonic()
+                while shift.remaining > _BLIND_SECONDS and time.monotonic() - needed_at < _LINGER_SECONDS:
+                    if reads := self._running():
+                        looked_at = time.monotonic()
+                        self._stop_blockers(connection, reads)
+                        for read in reads:
+                            read.seen_at = looked_at
+                        needed_at = time.monotonic()
                     time.sleep(_TICK_SECONDS)
         except Exception as error:  # its message may repeat the URL
             log.info("Could not look for waiting writers: %s.", type(error).__name__)
