@@ -1,9 +1,12 @@
 """A cell's value is removed from another system's error, and what says how to repair it stays."""
 
+import logging
+
 import pytest
 
 from rescue_app.dbt.errors import error_line
 from rescue_app.runtime.error_values import error_without_values
+from rescue_app.runtime.log_format import RedactingFormatter
 from rescue_app.runtime.redaction import Redactor
 
 USEFUL = (
@@ -122,6 +125,20 @@ def test_the_words_around_a_value_stay():
         cleaned("Key (id, day)=(7, 2026-01-02) already exists.") == "Key (id, day)=[hidden] already exists."
     )
     assert cleaned("login failed with hunter22") == "login failed with [redacted]"
+
+
+def test_a_traceback_in_the_log_says_where_but_repeats_no_cell():
+    cell = "Ingeborg"
+    with pytest.raises(KeyError) as raised:  # noqa: PT012
+        try:
+            float(cell)
+        except ValueError as error:
+            raise KeyError(cell) from error
+    record = logging.makeLogRecord({"msg": "A fault", "exc_info": (raised.type, raised.value, raised.tb)})
+    logged = RedactingFormatter(Redactor([])).format(record)
+    assert "float(cell)" in logged
+    assert "ValueError: could not convert string to float: [hidden]" in logged
+    assert cell not in logged
 
 
 @pytest.mark.parametrize("engine", ["postgres", "duckdb"])

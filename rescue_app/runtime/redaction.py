@@ -1,7 +1,6 @@
 """The one filter that text from outside passes before it is shown, stored, logged or traced."""
 
 import json
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -93,12 +92,3 @@ class Redactor:
         )
         line = " ".join(plain.split())
         return line if len(line) <= limit else f"{line[: limit - 1]}…"
-
-
-class RedactingFormatter(logging.Formatter):
-    def __init__(self, redact: Redactor) -> None:
-        super().__init__("%(levelname)s %(name)s: %(message)s")
-        self._redact = redact
-
-    def format(self, record: logging.LogRecord) -> str:
-        return self._redact(super().format(record))

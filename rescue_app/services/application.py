@@ -8,7 +8,8 @@ from typing import Self
 from rescue_app.config import Settings
 from rescue_app.model_client import ModelClient
 from rescue_app.runtime.clock import Clock, system_clock
-from rescue_app.runtime.redaction import RedactingFormatter, Redactor
+from rescue_app.runtime.log_format import RedactingFormatter
+from rescue_app.runtime.redaction import Redactor
 from rescue_app.services.background import Loop
 from rescue_app.services.baselines.acceptances import Acceptances
 from rescue_app.services.baselines.choices import BaselineChoices
