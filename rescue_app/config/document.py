@@ -70,6 +70,7 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     problems: list[tuple[int, str]] = field(default_factory=list)
     _substituted: dict[str, str] = field(default_factory=dict)
+    _not_to_quote: dict[str, str] = field(default_factory=dict, repr=False)
     _characters: int = 0
 
     def read(self) -> Any:
@@ -104,8 +105,10 @@ class Document:
         # A variable put in the wrong place may hold a secret, so it is shown by name.
         for value, name in self._substituted.items():
             message = message.replace(f"'{value}'", f"the value of ${{{name}}}")
-        text = Redactor(()).line(f"{where}: {message}" if where else message, 500)
-        self.problems.append((line or self.lines.get(known, 1), text))
+        text = f"{where}: {message}" if where else message
+        for typed, shown in self._not_to_quote.items():
+            text = text.replace(typed, shown)
+        self.problems.append((line or self.lines.get(known, 1), Redactor(()).line(text, 500)))
 
     def knows(self, noun: str, name: str, known: Collection[str], place: Place) -> bool:
         """Complains if `name` is not among `known`."""
@@ -127,6 +130,7 @@ class Document:
         if not str(node.tag).startswith("tag:yaml.org"):
             self.complain(place, "A value that starts with ! needs quotes.")
         if isinstance(node, ScalarNode):
+            self._not_to_quote |= slips.not_to_quote(node.value)
             if slip := slips.slip_in_text(node):
                 self.complain(place, slip)
             return None if str(node.tag).endswith(":null") else self._substitute(node.value, place)
@@ -154,6 +158,7 @@ class Document:
             if not isinstance(key_node, ScalarNode):
                 self.complain(place, "A key must be plain text.", line)
                 continue
+            self._not_to_quote |= slips.not_to_quote(key_node.value)
             if slip := slips.slip_in_entry(node, key_node, value_node) or slips.slip_in_text(key_node):
                 self.complain(place, slip, line)
                 continue

@@ -5,9 +5,14 @@ import re
 from ruamel.yaml import MappingNode, Node, ScalarNode
 from ruamel.yaml.error import MarkedYAMLError
 
+from rescue_app.runtime.redaction import HIDDEN
+
 CREDENTIAL_KEYS = ("url", "key", "secret", "token", "password", "passphrase", "credentials")
 
 _RUN_IN = re.compile(rf"(?:^|[\s,])((?:[a-z]+_)*(?:{'|'.join(CREDENTIAL_KEYS)})):(?![:\s]|$)")
+_AFTER_A_CREDENTIAL_KEY = re.compile(
+    r"(secret|token|password|passphrase|credentials|_key)[\s=:]+\S.*", re.IGNORECASE | re.DOTALL
+)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 _LONGEST_SIGN = 4  # with its quotes, as in '\t'
 _UNCLOSED = {
@@ -42,6 +47,12 @@ def slip_in_entry(mapping: MappingNode, key: ScalarNode, value: Node) -> str | N
             "after the colon, and quote a value that holds a comma."
         )
     return None
+
+
+def not_to_quote(text: str) -> dict[str, str]:
+    """Map the part of a key or value that may be a misplaced credential to what a message may show of it."""
+    found = _AFTER_A_CREDENTIAL_KEY.search(text)
+    return {found[0]: f"{found[1]} {HIDDEN}"} if found else {}
 
 
 def slip_in_text(text: ScalarNode) -> str | None:

@@ -74,6 +74,8 @@ MISTAKES = {
     "no space and no comma": ("sqlite:///warehouse.db", "x\nmodel: {name: m api_key:planted}", 10, "space after `api_key:`"),
     "secret run into the line above": ("    api_key: ${KEY}", "      api_key:planted", 3, "space after `api_key:`"),
     "secret run into the next key": ("sqlite:///warehouse.db", "x\nmodel: {api_key:planted name: m}", 10, "space after `api_key:`"),
+    "no colon, and run into the line above": ("    api_key: ${KEY}", "      api_key=planted", 3, "api_key [redacted]"),
+    "no colon, and run into the next key": ("sqlite:///warehouse.db", "x\nmodel: {api_key planted name: m}", 10, "api_key [redacted]"),
     "secret as an alias": ("${SECRET}", "*planted's", 5, "undefined alias (not shown)"),
     "secret as a variable": ("${SECRET}", "${planted9Xy}", 5, "The variable that this names is not set"),
     "unclosed brace": ("max_age: 6h", "due: {cron: 0 2 * * *", 18, "The { on line 18 is not closed"),
