@@ -95,6 +95,30 @@ def test_a_count_that_ran_out_of_time_does_not_clear_a_table_that_had_shrunk(has
     assert deciding(situation(REQUIRED, holding(has), 2_000_000, fell_short_at=NOW)) == ["cannot_observe"]
 
 
+@pytest.mark.parametrize(
+    ("daily_sizes", "has", "shrunk"),
+    [
+        ([40] * 5, 15, True),
+        ([40] * 5, 25, False),
+        ([40, 40], 15, False),
+        ([6] * 9 + [7] * 9, 1, True),
+        ([0, 30, 30], 3, True),
+        ([10] + [30] * 60, 3, True),
+        (range(1, 32), 1, False),
+        ([24, 30, 37], 4, False),
+        ([40, 60, 75, 45], 6, False),
+        ([40, 60, 75, 150], 6, True),
+        ([20, 35, 28, 28, 28, 28, 28], 5, False),
+    ],
+)
+def test_a_small_table_is_judged_by_how_steady_it_has_been(daily_sizes, has, shrunk):
+    known = None
+    for day, rows in enumerate(daily_sizes, -len(daily_sizes)):
+        known = size_memory.moved_to(known, Size(rows), NOW + day * 24 * HOUR + 23 * HOUR)
+    seen = situation(REQUIRED, holding(has), known.size.rows, held_since=known.held_since, churn=known.churn)
+    assert deciding(seen) == (["partial_load"] if shrunk else [])
+
+
 def test_a_table_with_no_limit_is_never_stale_and_hides_no_stale_one():
     assert judge(situation(AGELESS, holding(5, 9999 * HOUR))).data_status == "Fresh"
     late = situation(AGELESS, holding(5))

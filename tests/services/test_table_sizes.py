@@ -46,7 +46,9 @@ def test_a_shrunk_table_fails_until_it_is_mended(project, rules):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "causes"), [((30, 32, 29, 3), SHRUNK), ((30, 14, 35, 3), [])], ids=["lookup", "queue"]
+    ("sizes", "causes"),
+    [((30, 32, 29, 3), SHRUNK), ((30, 14, 35, 3), []), ((28, 29, 30, 31, 1), [])],
+    ids=["lookup", "queue", "month to date"],
 )
 def test_a_small_table_may_lose_most_of_its_rows_only_if_they_come_and_go(project, sizes, causes):
     found = []
@@ -54,7 +56,7 @@ def test_a_small_table_may_lose_most_of_its_rows_only_if_they_come_and_go(projec
         fill(project, rows)
         project.restart()
         found.append(project.investigate().causes)
-    assert found == [[], [], [], causes]
+    assert found == [[]] * len(sizes[1:]) + [causes]
 
 
 def test_a_large_table_is_counted_far_enough(project, postgres):

@@ -91,8 +91,8 @@ def _judge_size(table: Table, facts: ColumnFacts, *, may_shrink: bool) -> Findin
     reason = f"{table.name} has {observed}." if size else f"{table.name} exists. Its rows were not counted."
     if may_shrink or known is None:
         return Finding(Status.PASS, _EXPECTED, observed, reason)
-    if known.swings:
-        reason += " It is small and its rows come and go, so it fails only if it is empty."
+    if size_memory.varies(known):
+        reason += " It is small and its size varies, so it fails only if it is empty."
         return Finding(Status.PASS, _EXPECTED, observed, reason)
 
     fewest = size_memory.fewest_rows(known)

@@ -7,15 +7,25 @@ from datetime import datetime, timedelta
 from rescue_app.core.facts.tables import MAX_COUNTED_ROWS, ColumnFacts, KnownSize, Size
 
 SHRINK_FACTOR = 4
-_SMALL, _SWING = 50, 2 / 3  # a table of fewer rows may be a queue, if it has fallen to this share before
+_SMALL = 50  # a table of fewer rows may be a queue, or the month to date
+_NEARLY_SMALL = 200  # its moves are followed up to here
+# Each move adds its share of the table to the churn, and counts for half as much a half-life later.
+_VARYING, _LEAST_MOVE, _HALF_LIFE = 1 / 3, 1 / 8, timedelta(days=28)
+_STEADY_AFTER = timedelta(days=3)
 # A large table is counted in these steps, and the last one to finish in time stands.
 _STEPS = (1_000_000, 4_000_000, 16_000_000)
 _RECOUNT_AFTER = timedelta(hours=1)
 
 
 def fewest_rows(known: KnownSize) -> int:
-    """A table with fewer rows than this has shrunk."""
-    return math.ceil(known.size.rows / SHRINK_FACTOR)
+    """A table with fewer rows than this has shrunk. A small one that has held its size must keep half."""
+    is_steady = known.held_since and known.at - known.held_since >= _STEADY_AFTER
+    return math.ceil(known.size.rows / (2 if is_steady and known.size.rows < _SMALL else SHRINK_FACTOR))
+
+
+def varies(known: KnownSize) -> bool:
+    """Whether the table is small, and has lately changed its size three times or by a third in all."""
+    return known.size.rows < _SMALL and _churn(known, known.at) >= _VARYING
 
 
 def further_counts(facts: ColumnFacts, now: datetime) -> tuple[int, ...]:
@@ -40,11 +50,20 @@ def to_remember(facts: ColumnFacts, now: datetime, *, loading: bool) -> Size | N
     return size if size != known.size or known.fell_short_at or _is_old(known, now) else None
 
 
-def swings(known: KnownSize | None, size: Size) -> bool:
-    """Whether a table that goes from the known size to this one is small, with rows that come and go."""
-    if known is None or max(known.size.rows, size.rows) >= _SMALL:
-        return False
-    return known.swings or 0 < size.rows <= known.size.rows * _SWING
+def moved_to(known: KnownSize | None, size: Size, at: datetime) -> KnownSize:
+    """What is known of a table once it has passed, or been accepted, with this size."""
+    if size.rows >= _NEARLY_SMALL:
+        return KnownSize(size, at)
+    if known is None or not known.size.rows:
+        return KnownSize(size, at, held_since=at)
+    if size.rows == known.size.rows:
+        return KnownSize(size, at, held_since=known.held_since or known.at, churn=known.churn)
+    move = max(1 - min(size.rows, known.size.rows) / max(size.rows, known.size.rows), _LEAST_MOVE)
+    return KnownSize(size, at, held_since=at, churn=round(min(_churn(known, at) + move, 1), 3))
+
+
+def _churn(known: KnownSize, at: datetime) -> float:
+    return known.churn * math.pow(0.5, abs(at - (known.held_since or at)) / _HALF_LIFE)
 
 
 def newer(known: KnownSize | None, chosen: KnownSize | None) -> KnownSize | None:
@@ -52,7 +71,7 @@ def newer(known: KnownSize | None, chosen: KnownSize | None) -> KnownSize | None
     if chosen is None or (known and chosen.at < known.at):
         return known
     is_taken_back = known is not None and chosen.size.rows > known.size.rows
-    return replace(chosen, swings=swings(known, chosen.size) and not is_taken_back)
+    return moved_to(None if is_taken_back else known, chosen.size, chosen.at)
 
 
 def with_shortfall(known: KnownSize | None, failed_at: datetime | None) -> KnownSize | None:

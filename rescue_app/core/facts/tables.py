@@ -41,7 +41,9 @@ class KnownSize:
     size: Size
     at: datetime
     fell_short_at: datetime | None = None  # when it was first seen to have lost its rows since
-    swings: bool = False  # it is small, and has lost many of its rows before without being at fault
+    # Only for a small table: since when it has had this size, and how much its size had moved by then.
+    held_since: datetime | None = None
+    churn: float = 0
 
 
 @dataclass(frozen=True)

@@ -54,11 +54,11 @@ class SizeMemory:
         (size_key, shortfall_key), known = self.keys, facts.known_size
         at = situation.evidence[self.request.key].observed_at
         size = size_memory.to_remember(facts, situation.now, loading=is_loading(situation, self.table))
-        if size and check.passed and (not facts.had_rows or not any(each.blocks for each in checks)):
-            yield size_key, _record(size, at, swings=size_memory.swings(known, size))
+        if size and at and check.passed and (not facts.had_rows or not any(each.blocks for each in checks)):
+            yield size_key, _kept(size_memory.moved_to(known, size, at))
         elif known and replace(known, fell_short_at=None) != _known(cache.get(size_key)):
             # A person's choice, for all who read this table.
-            yield size_key, _record(known.size, known.at, swings=known.swings)
+            yield size_key, _kept(replace(known, fell_short_at=None))
         if check.failed and known and not known.fell_short_at:
             yield shortfall_key, _record(facts.size, at)
 
@@ -71,8 +71,11 @@ def with_count(evidence: Evidence, counted: Evidence | None) -> Evidence:
     return evidence
 
 
-def _record(size: Size | None, at: datetime | None, *, swings: bool = False) -> Evidence:
-    known = KnownSize(size, at, swings=True) if size and at and swings else None
+def _kept(known: KnownSize) -> Evidence:
+    return _record(known.size, known.at, known if known.held_since else None)
+
+
+def _record(size: Size | None, at: datetime | None, known: KnownSize | None = None) -> Evidence:
     return Evidence(WAREHOUSE, Mode.LIVE, at, ColumnFacts(ColumnState.READ, size=size, known_size=known))
 
 
