@@ -213,7 +213,7 @@ def test_a_segments_value_stays_text(project):
     orders = Orders(project)
     orders.insert(SPOILERS["segment_missing"](orders.next_rows()))
     orders.database.run(
-        "UPDATE orders SET store = '<b>Mill' || char(27, 10, 8238) || '</b>' WHERE store = 'Old Mill'"
+        "UPDATE orders SET store = '<main>Mill' || char(27, 10, 8238) || '</main>' WHERE store = 'Old Mill'"
     )
     page = project.client.get(f"/investigations/{project.investigate()['id']}").text
-    assert "store = &lt;b&gt;Mill &lt;/b&gt; is missing" in page
+    assert "store = &lt;main&gt;Mill &lt;/main&gt; is missing" in page

@@ -109,9 +109,9 @@ def test_of_150_columns_a_few_are_drawn_and_any_can_be_asked_for(project):
 
 def test_a_value_stays_text_and_a_personal_one_is_never_shown(project):
     orders = Orders(project)
-    orders.load(lambda rows: setting("store", '<img src=x>"')(rows[:20]) + rows[20:])
+    orders.load(lambda rows: setting("store", '<video class=x>"')(rows[:20]) + rows[20:])
     html = page(project)
-    assert ("&lt;img src=x&gt;" in html, "<img src=x>" in html, "example.com" in html) == (True, False, False)
+    assert ("&lt;video class" in html, "<video class" in html, "example.com" in html) == (True, False, False)
 
 
 def test_with_no_history_the_pages_say_why_and_call_no_source(project, monkeypatch):

@@ -40,11 +40,11 @@ _THINGS = _any_of(
     "warehouse location station table job segment type"
 )
 _TRAITS = _any_of("type segment tier group class category role country region plan kind channel")
-# A value of one of these is not a person, whatever it is called.
-_PLACES_AND_CLASSES = (_TRAITS - {"group"}) | _any_of(
-    "store shop branch depot warehouse station outlet market territory zone area district county province "
-    "state city town continent currency language locale department sector industry platform network method "
-    "mode brand product topic priority severity level environment status stage phase step outcome"
+_CODED = _any_of("country currency state province language locale")
+_PLACES_AND_CLASSES = (_THINGS | _TRAITS | _CODED) | _any_of(
+    "territory depot outlet zone area district county town continent sector industry network method "
+    "mode topic priority severity level environment status stage phase step outcome reason device browser "
+    "medium version"
 )
 _SPELLINGS = _any_of("name label id key code no nr number iso")  # as in store_name and country_code
 _ID_WORDS = frozenset(("id", "key", "pk", "sk", "uuid", "guid", "no", "nr", "number", "code"))
@@ -113,9 +113,9 @@ def names_places_or_classes(name: str) -> bool:
     return _subject(name) in _PLACES_AND_CLASSES and _PERSONAL.isdisjoint(_words(name))
 
 
-def numbered_group(name: str) -> str | None:
-    """The kind of group that the column holds, such as a tenant, if it holds one."""
-    return _subject(name) if _subject(name) in _THINGS | _TRAITS and not looks_personal(name) else None
+def holds_codes(name: str) -> bool:
+    """Whether two or three letters in the column are a standard code, and not someone's initials."""
+    return _subject(name) in _CODED
 
 
 def is_filled_later(name: str) -> bool:
@@ -147,6 +147,10 @@ def names_a_group(name: str) -> bool:
 def is_stage(name: str) -> bool:
     """Whether the column is a status, whose later values new rows have not reached yet."""
     return _subject(name) in _STAGES
+
+
+def is_version(name: str) -> bool:
+    return _subject(name) == "version"
 
 
 def is_load_mark(name: str) -> bool:

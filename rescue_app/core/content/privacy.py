@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
-from rescue_app.core.content import columns
+from rescue_app.core.content import columns, vocabulary
 from rescue_app.core.content.stages import FIRST_STAGES
 from rescue_app.core.facts.contents import ContentMemory, ContentReading, Load, Profile, Usual
 
 T = TypeVar("T")
 
-_CONTACT = re.compile(r"@|\d{1,3}(\.\d{1,3}){3}|(\d[ ()+.-]*){9}")  # an email or IP address, or a long number
+_CONTACT = re.compile(r"@|\d{1,3}(\.\d{1,3}){3}|(\d\D*){7}")  # an email or IP address, or a long number
+_CODE = re.compile(r"[A-Z]{2,3}|[a-z]{2}|[a-zA-Z]{2}[-_][A-Z]{2}")  # as in GB, EUR, de and en-GB
 _DIGITS = 12
 _HIDDEN = re.compile(rf"#[0-9a-f]{{{_DIGITS}}}")
 
@@ -25,11 +26,10 @@ def names_nobody(column: str, value: str) -> bool:
     """
     if value.lower() in FIRST_STAGES:
         return True
-    if columns.names_places_or_classes(column):
-        return not _CONTACT.search(value)
-    # A tenant or a team may go by its owner's name, but a number is no name.
-    group = columns.numbered_group(column)
-    return bool(group and re.fullmatch(rf"([a-z]|{group})?[-_ ]?\d{{1,6}}", value.lower()))
+    # Neither is enough alone: a branch may go by its owner's name, and a courier may be called North.
+    if not columns.names_places_or_classes(column) or _CONTACT.search(value):
+        return False
+    return vocabulary.is_plain(value) or (columns.holds_codes(column) and bool(_CODE.fullmatch(value)))
 
 
 def is_hidden(label: str) -> bool:
