@@ -14,6 +14,7 @@ SAMPLE_ROWS = 10_000
 MOST_GROUPS = 200_000
 _LONGEST_VALUE = 60
 _COLUMNS_AT_ONCE = 150  # each takes up to four of a statement's outputs, of which PostgreSQL allows 1,664
+_BLOTS = ("**", "XXX", "xxx", "###")  # what masks put in place of part of a value
 _SIZED = "BETWEEN 1e-300 AND 1e300"  # not zero, infinite or NaN
 
 
@@ -116,6 +117,15 @@ class ContentSql:
         )
         rows = self._subquery([f"{self._hour} AS hour_of", picked])
         return f"WITH segmented AS {rows}\n" + "\nUNION ALL ".join(parts) + f"\nLIMIT {MOST_GROUPS}"
+
+    def starred(self, names: Sequence[str]) -> str:
+        """One row, with a 1 for each column whose values vary, and of which nine in ten have a blot."""
+        figures = []
+        for name in map(self._quoted, names):
+            blotted = " OR ".join(f"replace({name}, '{blot}', '') <> {name}" for blot in _BLOTS)
+            is_usual = f"count(CASE WHEN {blotted} THEN 1 END) * 10 >= count({name}) * 9"
+            figures.append(f"CASE WHEN {is_usual} AND min({name}) < max({name}) THEN 1 ELSE 0 END")
+        return f"SELECT {_named(figures)} {self._rows()}"
 
     @property
     def _hour(self) -> str:

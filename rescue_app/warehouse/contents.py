@@ -11,7 +11,16 @@ from rescue_app.core.content import columns
 from rescue_app.core.content.loads import HISTORY
 from rescue_app.core.content.survey import Sampled, Survey, make_plan
 from rescue_app.core.escape import can_be_shown, showable
-from rescue_app.core.facts.contents import ContentProbe, ContentReading, Grain, Key, Plan, RowsSql
+from rescue_app.core.facts.contents import (
+    ColumnKind,
+    ContentProbe,
+    ContentReading,
+    Grain,
+    Key,
+    Plan,
+    Profile,
+    RowsSql,
+)
 from rescue_app.runtime.errors import OverBudget
 from rescue_app.warehouse.catalogue import Table, Unresolved, find_table
 from rescue_app.warehouse.content_clock import Hour, Timed, choose_clock, count_hours
@@ -103,6 +112,7 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
 
     found = Profiles(timed, since, now, session.redact)
     yield from found.read(sql, profiled, plan, _likely_unique(table, probe, plan) if whole else [])
+    starred = yield from _starred(sql, profiled, probe, plan, [*found.hours, found.rest])
     return ContentReading(
         plan=_without(plan, found.too_varied, probe),
         rows_sql=shown,
@@ -115,7 +125,22 @@ def _read(session: Session, probe: ContentProbe, now: datetime) -> Steps[Content
             each.listed.name for each in profiled if columns.holds_times(each.listed.name, each.listed.type)
         ),
         unread=unread,
+        starred=starred,
     )
+
+
+def _starred(
+    sql: ContentSql, profiled: Sequence[Profiled], probe: ContentProbe, plan: Plan, found: Sequence[Profile]
+) -> Steps[tuple[str, ...]]:
+    """Where a key that dbt tests has repeats, the columns of it that look partly masked."""
+    repeated = (key for key in plan.keys if any(each.repeats.get(key.name) for each in found))
+    tested = {name.lower() for name in probe.rule.tested}
+    names = {name for key in repeated for name in key.columns if name.lower() in tested}
+    suspects = [e.listed.name for e in profiled if e.listed.name in names and e.kind is ColumnKind.TEXT]
+    if not suspects:
+        return ()
+    ((row,),) = yield [sql.starred(suspects)]
+    return tuple(name for name, is_starred in zip(suspects, row, strict=True) if int(is_starred))
 
 
 def _is_harmless(name: str) -> bool:
@@ -124,12 +149,12 @@ def _is_harmless(name: str) -> bool:
 
 
 def _without(plan: Plan, too_varied: Sequence[str], probe: ContentProbe) -> Plan:
-    """A column that turns out to have many values is no segment. That is a gap if it was declared one."""
-    declared = {name.lower() for name in probe.rule.by}
+    """A column that turns out to have many values is no segment. That is a gap if it was to be one."""
+    expected = {name.lower() for name in (*probe.rule.by, *(probe.plan.segments if probe.plan else ()))}
     return replace(
         plan,
         segments=tuple(name for name in plan.segments if name not in too_varied),
-        uncounted=(*plan.uncounted, *(name for name in too_varied if name.lower() in declared)),
+        uncounted=(*plan.uncounted, *(name for name in too_varied if name.lower() in expected)),
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 from rescue_app.core.content import columns
 from rescue_app.core.facts.contents import ColumnKind
 from rescue_app.warehouse import Warehouse
+from tests.contents.test_accepting import accept
 from tests.contents.test_catching import deciding, gaps
 from tests.support import dbt_artifacts
 from tests.support.orders import COLUMNS, DAY, SPOILERS, Orders
@@ -51,6 +52,40 @@ def test_a_column_that_cannot_be_read_is_a_gap_and_is_tried_daily(project, postg
     postgres.run(view.format("id"))
     orders.wait(DAY * 1.1)
     assert "unreadable columns" not in gaps(project.investigate())
+
+
+@pytest.mark.parametrize(
+    ("cause", "column", "ending"),
+    [
+        ("null_spike", "customer_id", "mended"),
+        ("duplicates", "id", "accepted"),
+        ("segment_missing", "store", "mended"),
+    ],
+)
+def test_a_finding_outlasts_the_sight_of_its_column(project, postgres, cause, column, ending):
+    def show(broken):
+        failing = f"CASE WHEN email::int > 0 THEN {column} END::{COLUMNS[column]} AS {column}"
+        listed = (failing if broken and name == column else name for name in COLUMNS)
+        postgres.run(f"CREATE OR REPLACE VIEW shown AS SELECT {', '.join(listed)} FROM orders")
+
+    orders = Orders(project, postgres)
+    show(broken=False)
+    project.table["name"] = "shown"
+    rows, bad_load = orders.next_rows(), orders.in_last_load
+    orders.insert(SPOILERS[cause](rows))
+    assert deciding(project.investigate()) == [cause]
+    show(broken=True)
+    project.restart()
+    result = orders.load()
+    assert (deciding(result), f"no longer judge {column}" in gaps(result)["contents"]) == ([cause], True)
+    if ending == "accepted":
+        assert accept(project, result, "table:shown").status_code < 300
+    else:
+        postgres.run(f"DELETE FROM orders WHERE {bad_load}")
+        orders.insert(rows)
+        show(broken=False)
+    result = project.investigate()
+    assert (result.verdict, "unreadable columns" in gaps(result)) == ("Healthy", ending == "accepted")
 
 
 def test_a_column_past_the_150th_is_judged(project, postgres):
@@ -101,10 +136,19 @@ def test_an_enum_is_not_taken_for_a_type_inside_its_name(kind):
 
 
 @pytest.mark.parametrize(
-    ("test", "mask", "cause"), [("unique", "'***'", "duplicates"), ("not_null", "NULL", "null_spike")]
+    ("test", "mask", "seen_before", "causes"),
+    [
+        ("unique", "'***'", False, []),
+        ("unique", "'***'", True, ["duplicates"]),
+        ("not_null", "NULL", False, []),
+        ("not_null", "NULL", True, ["null_spike"]),
+        ("unique", "'*****@shop' || (id % 7)", False, []),
+        ("unique", "'XXX-XX-' || (id % 95)", True, []),
+        ("unique", "'guest@shop' || (id % 7)", False, ["duplicates"]),
+        ("unique", "CASE WHEN id < 50 THEN '***' ELSE id END", False, ["duplicates"]),
+    ],
 )
-@pytest.mark.parametrize("seen_before", [False, True])
-def test_a_column_that_is_blank_only_to_us_is_a_gap(project, monkeypatch, test, mask, cause, seen_before):
+def test_a_column_that_is_masked_only_to_us_is_a_gap(project, monkeypatch, test, mask, seen_before, causes):
     def declaring(*args, **shape):
         found = manifest(*args, **shape)
         about = {"name": test, "kwargs": {"column_name": "email"}}
@@ -120,5 +164,4 @@ def test_a_column_that_is_blank_only_to_us_is_a_gap(project, monkeypatch, test, 
         assert shop.trouble() == []
     project.database.run(f"UPDATE mart_orders SET email = {mask}")
     result = project.investigate("shop")
-    expected = ([cause], False) if seen_before else ([], True)
-    assert (deciding(result)[:1], "masked columns" in gaps(result)) == expected
+    assert (deciding(result)[:1], "masked columns" in gaps(result)) == (causes, not causes)

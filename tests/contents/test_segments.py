@@ -13,7 +13,7 @@ from rescue_app.store.released_values import hide_remembered_values
 from tests.contents.test_accepting import accept
 from tests.contents.test_catching import deciding, gaps
 from tests.released.test_recorded_stores import restore
-from tests.support.orders import COLUMNS, SPOILERS, Orders
+from tests.support.orders import COLUMNS, DAY, SPOILERS, START, Orders
 
 COURIERS = ("Zoë Brandt", "Sean O''Neill", "Ian McKay", "josé", "Ann Lee")
 TRACES = ("Brandt", "Neill", "McKay", "josé", "jos\\u00e9", "Ann Lee")
@@ -49,7 +49,11 @@ def stored(project):
     ("column", "value"),
     [
         ("store", "Old Mill"),
-        ("HomeStoreName", "St John's"),
+        ("HomeStoreName", "Harbour"),
+        ("store", "San José (North)"),
+        ("country", "Jordan"),
+        ("zone", "Zone B"),
+        ("status", "PartiallyRefunded"),
         ("customer_country_code", "GB"),
         ("order_status", "in transit"),
         ("tenant_id", "17"),
@@ -66,6 +70,17 @@ def test_these_name_nobody(column, value):
     [
         ("courier", "ann"),
         ("store_manager", "Old Mill"),
+        ("store", "Ann Lee"),
+        ("store", "josé"),
+        ("store", "JS"),
+        ("store", "Summer Hill"),
+        ("store", "J. Hill"),
+        ("store", "Zoë Mill"),
+        ("branch", "Jordan West"),
+        ("category", "佐藤"),
+        ("city", "O'Neill"),
+        ("status", "assigned to Ian"),
+        ("courier", "North"),
         ("tenant", "Ann Lee"),
         ("team_name", "Lee"),
         ("customer_id", "17"),
@@ -80,8 +95,9 @@ def test_these_are_hidden_under_the_key(column, value):
     assert [privacy.is_hidden(each) for each in labels] == [True, True]
 
 
-def test_a_missing_person_is_found_but_named_only_by_the_offered_sql(project):
-    orders = Labelled(project, "courier", COURIERS)
+@pytest.mark.parametrize("column", ["courier", "category"])
+def test_a_missing_person_is_found_but_named_only_by_the_offered_sql(project, column):
+    orders = Labelled(project, column, COURIERS)
     assert project.investigate().verdict == "Healthy"
     project.restart()
     assert orders.load().verdict == "Healthy"
@@ -143,6 +159,7 @@ def test_a_column_that_a_release_never_compared_is_not_called_stuck(project, mon
     orders.database.run("UPDATE orders SET file_name = _fivetran_synced")
     with monkeypatch.context() as released:
         released.setattr(privacy, "with_key", lambda memory, _: memory)
+        released.setattr(privacy, "label_of", lambda _column, value, _key: value)
         released.setattr(columns, "is_load_mark", lambda name: name[0] == "_" or name == "file_name")
         assert project.investigate().verdict == "Healthy"
     assert [orders.load(one_file).verdict for _ in range(2)] == ["Healthy"] * 2
@@ -195,6 +212,40 @@ def test_in_a_table_with_no_history_a_small_stage_may_empty(project, column, cau
     assert project.investigate().verdict == "Healthy"
     orders.age(c="'b'")
     assert deciding(project.investigate()) == causes
+
+
+@pytest.mark.parametrize(
+    ("days_off", "causes"),
+    [
+        ({"a": (1, 8, 15), "b": (3, 10, 17), "c": (3, 10, 17)}, ["segment_missing"]),
+        ({"a": (9,), "b": (9,)}, ["segment_missing"]),
+        ({"a": (9,), "b": (14, 15)}, []),
+    ],
+    ids=["weekly days off", "one holiday", "people take leave"],
+)
+def test_a_regular_may_be_absent_only_where_regulars_have_been_before(project, days_off, causes):
+    orders = Labelled(project, "courier", "abcde")
+    for _ in range(6):
+        orders.insert(orders.next_rows())
+    for courier, days in days_off.items():
+        loads = ", ".join(f"'{(START + day * DAY).replace(tzinfo=None)}'" for day in days)
+        orders.database.run(
+            f"DELETE FROM orders WHERE courier = '{courier}' AND _fivetran_synced IN ({loads})"
+        )
+    assert project.investigate().verdict == "Healthy"
+    project.restart()
+    result = orders.load(orders.without("e"))
+    assert (deciding(result), "unsteady segments" in gaps(result)) == (causes, not causes)
+
+
+@pytest.mark.parametrize(("rows_left", "causes"), [(12, []), (None, ["segment_missing"])])
+def test_a_version_may_go_only_after_it_has_faded(project, rows_left, causes):
+    orders = Labelled(project, "app_version", ("1.0", "1.0", "1.1", "1.2"))
+    if rows_left:
+        fading = f"{orders.in_last_load} AND app_version = '1.0' AND id <= {orders.last_id - 2 * rows_left}"
+        orders.database.run(f"UPDATE orders SET app_version = '1.2' WHERE {fading}")
+    assert project.investigate().verdict == "Healthy"
+    assert deciding(orders.load(orders.without("1.0"), count=200)) == causes
 
 
 def test_segments_beyond_the_limit_are_a_gap(project):

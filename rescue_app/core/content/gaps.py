@@ -6,6 +6,7 @@ from rescue_app.core import format
 from rescue_app.core.checks.contents import content_facts, contents_key
 from rescue_app.core.content import rules
 from rescue_app.core.content.row_counts import FEWEST_LOADS
+from rescue_app.core.content.usual import may_lapse
 from rescue_app.core.facts.contents import ContentFacts, Grain
 from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
@@ -39,7 +40,7 @@ def _left_out(facts: ContentFacts) -> Iterator[tuple[str, str]]:
         (
             "masked columns",
             facts.masked,
-            "To us, {} is the same in every row, but dbt's tests pass. It seems to be masked for our role.",
+            "The rule on {} is not applied. It seems to be masked for our role, and dbt's own test passes.",
         ),
         (
             "declared keys",
@@ -51,10 +52,25 @@ def _left_out(facts: ContentFacts) -> Iterator[tuple[str, str]]:
             plan.uncounted,
             "A value could go missing from {} unseen. There are too many segment columns or values to count.",
         ),
+        (
+            "unsteady segments",
+            _unsteady(facts),
+            "A value could go missing from {} unseen, because others of its size have lately come and gone.",
+        ),
     )
     for what, names, why in kinds:
         if names:
             yield what, why.format(format.listed(names, 10))
+
+
+def _unsteady(facts: ContentFacts) -> tuple[str, ...]:
+    found = (
+        name
+        for each in facts.comparisons
+        for name, usual in each.usual.segments.items()
+        if each.grain is not Grain.HOUR and any(may_lapse(usual, value) for value in usual.values)
+    )
+    return tuple(name for name in dict.fromkeys(found) if name in facts.plan.segments)
 
 
 def _not_learnt(facts: ContentFacts) -> str | None:

@@ -1,26 +1,32 @@
 """A warehouse may mask a column for our role without saying so. It then seems to break its declared rules."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from rescue_app.core.content.rules import Break
-from rescue_app.core.facts.contents import ContentFacts, ContentMemory, Profile, Usual
+from rescue_app.core.content.rules import Break, broken_rules, columns_of
+from rescue_app.core.facts.contents import ContentMemory, Profile, Usual
 from rescue_app.core.facts.dbt import TableRecord
 from rescue_app.core.nodes import Table
 
 
-def excused(memory: ContentMemory, table: Table, record: TableRecord | None) -> ContentMemory:
-    """Turn a broken rule into a gap, if dbt's tests pass and we have never seen its column hold anything."""
+def excused(
+    memory: ContentMemory, table: Table, record: TableRecord | None, starred: Collection[str]
+) -> ContentMemory:
+    """Turn a broken rule into a gap, if dbt's tests pass and its column is starred or was always blank."""
     facts = memory.facts
-    if not (facts and table.content and record and record.tests_passed) or record.tests_not_passed:
+    if not (facts and table.content and record and record.tests_passed):
+        return memory
+    if any(each.decides for each in record.tests_not_passed):
         return memory
     judged = [load.profile for each in facts.comparisons for load in each.loads]
     earlier = [usual for each in memory.series.values() for usual in (each.older, each.recent)]
     tested = {name.lower() for name in table.content.tested}
     masked = {
-        name: column
-        for name, (rows, allowed) in facts.breaches.items()
-        for column in _columns(facts, name)
-        if rows > allowed and column.lower() in tested and _is_blank(name, column, judged, earlier)
+        f"{what}:{name}": column
+        for what, name in broken_rules(facts)
+        for column in columns_of(facts.plan, what, name)
+        if column.lower() in tested
+        and ((what is Break.REPEATED and column in starred) or _is_blank(what, column, judged, earlier))
     }
     if not masked:
         return memory
@@ -30,17 +36,11 @@ def excused(memory: ContentMemory, table: Table, record: TableRecord | None) -> 
     )
 
 
-def _columns(facts: ContentFacts, breach: str) -> tuple[str, ...]:
-    what, _, name = breach.partition(":")
-    keys = (key.columns for key in facts.plan.keys if what == Break.REPEATED and key.name == name)
-    return next(keys, (name,))
-
-
-def _is_blank(breach: str, column: str, judged: list[Profile], earlier: list[Usual]) -> bool:
+def _is_blank(what: Break, column: str, judged: list[Profile], earlier: list[Usual]) -> bool:
     """Whether it has only ever been NULL or, for a key, only ever had one value."""
     now = [(each.columns[column], each.rows) for each in judged if column in each.columns]
     before = [each.columns[column] for each in earlier if column in each.columns]
-    if breach.startswith(Break.NULLS):
+    if what is Break.NULLS:
         counts = [(own.nulls, rows) for own, rows in now] + [(own.nulls, own.rows) for own in before]
         return bool(now) and all(nulls == rows for nulls, rows in counts)
     values = {own.only for own, rows in now if own.nulls < rows}

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
+from rescue_app.core import format
 from rescue_app.core.checks.schema import lost_columns
-from rescue_app.core.content import loads, masks, reading
+from rescue_app.core.content import loads, masks, reading, rules
 from rescue_app.core.evidence import WAREHOUSE, Cost, Evidence, Mode, unavailable
-from rescue_app.core.facts.contents import ContentMemory, ContentReading, LastRead
+from rescue_app.core.facts.contents import ContentMemory, ContentReading, LastRead, Plan
 from rescue_app.core.facts.tables import ColumnFacts, KnownLayout
 from rescue_app.core.nodes import Table
 from rescue_app.core.situation import Situation
@@ -34,7 +35,28 @@ def with_read(situation: Situation, table: Table, memory: ContentMemory, read: E
     )
     progress = reading.progress_of(situation, table, found.plan, memory.changed_at)
     memory = loads.set_beside(found, memory, table.content, progress)
-    return masks.excused(memory, table, situation.record_of(table))
+    return masks.excused(memory, table, situation.record_of(table), found.starred)
+
+
+def why_not_comparable(memory: ContentMemory, plan: Plan) -> str | None:
+    """Say why a read by this plan must not replace the last one: it lacks a column that has a finding."""
+    facts = memory.facts
+    if not (facts and (plan.refused or plan.protected or plan.uncounted)):
+        return None
+    found = [(each.what, each.column) for each in rules.faults(facts)] + rules.broken_rules(facts)
+    lost = [
+        column
+        for what, name in found
+        for column in rules.columns_of(facts.plan, what, name)
+        if column
+        in (*plan.refused, *plan.protected, *(plan.uncounted if what is rules.Break.SEGMENT else ()))
+    ]
+    return (
+        f"We can no longer judge {format.listed(list(dict.fromkeys(lost)))}, so the last findings stand "
+        "until we can, or until they are accepted."
+        if lost
+        else None
+    )
 
 
 def with_failure(

@@ -8,7 +8,13 @@ from enum import StrEnum
 from rescue_app.core.content import columns
 from rescue_app.core.content.row_counts import FEWEST_LOADS
 from rescue_app.core.content.stages import Stages
-from rescue_app.core.content.usual import FEWEST_ROWS, is_beyond_chance, scale_of, share_beyond_chance
+from rescue_app.core.content.usual import (
+    FEWEST_ROWS,
+    is_beyond_chance,
+    may_lapse,
+    scale_of,
+    share_beyond_chance,
+)
 from rescue_app.core.facts.contents import Comparison, ContentFacts, Grain, Key, KeyBasis, Load, Plan, Usual
 
 _FEWEST = {Grain.HOUR: 12, Grain.DAY: FEWEST_LOADS, Grain.TABLE: 1}  # loads, before anything is usual
@@ -58,6 +64,17 @@ def faults(facts: ContentFacts) -> list[Fault]:
         for load in comparison.loads
         for fault in faults_in(facts.plan, comparison, load)
     ]
+
+
+def broken_rules(facts: ContentFacts) -> list[tuple[Break, str]]:
+    """The declared rules that more rows break than were accepted, each with its column or key."""
+    names = (name.partition(":") for name, (rows, allowed) in facts.breaches.items() if rows > allowed)
+    return [(Break(what), name) for what, _, name in names]
+
+
+def columns_of(plan: Plan, what: Break, name: str) -> tuple[str, ...]:
+    keys = (key.columns for key in plan.keys if what is Break.REPEATED and key.name == name)
+    return next(keys, (name,))
 
 
 def faults_in(plan: Plan, comparison: Comparison, load: Load) -> Iterator[Fault]:
@@ -134,7 +151,7 @@ class _Trial:
                 is_known = usual.loads >= FEWEST_LOADS or known.rows >= _LARGE_SEGMENT * usual.loads
                 is_absent = value not in values and (name, value) not in self.load.backfilled
                 is_missed = is_absent and is_due and is_known and rows >= FEWEST_ROWS
-                if is_missed and not self._stages(name).explain_absence(value):
+                if is_missed and not (may_lapse(usual, value) or self._stages(name).explain_absence(value)):
                     missing = round(known.rows / usual.loads)
                     yield replace(self._fault(Break.SEGMENT, name, missing, 0, (share, share)), other=value)
 

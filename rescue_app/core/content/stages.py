@@ -55,7 +55,8 @@ class Stages:
         counts, share = self._counts, self.usual.values[value].rows / self.usual.rows
         if any(each.casefold() == value.casefold() for each in counts):
             return False
-        if self._has_aged:
+        has_retired = columns.is_version(self.name) and self._least(value) < share / 2
+        if self._has_aged or has_retired:
             return True
         waiting = sum(self._share(each) - self._least(each) for each in counts if self._is_waiting(each))
         unusual = (each for each in counts if each not in self.usual.values and not self._is_early(each))

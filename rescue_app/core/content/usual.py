@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import TypeVar
 
+from rescue_app.core.content.row_counts import FEWEST_LOADS
 from rescue_app.core.facts.contents import (
     ColumnProfile,
     Profile,
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 FEWEST_ROWS = 10  # in fewer, a column has no scale and cannot be called stuck
 _DEVIATIONS = 2
+_LAPSES = 2  # after so many, absences are a habit of the column
 _BY_CHANCE = 1e-4  # what is less likely than this in one load is no accident
 
 
@@ -38,6 +41,11 @@ def is_beyond_chance(chance_for_each_row: float, rows: int) -> bool:
 def scale_of(column: ColumnProfile) -> float | None:
     """The logarithm of its typical size."""
     return round(column.log_sum / column.sized, 3) if column.sized >= FEWEST_ROWS else None
+
+
+def may_lapse(usual: UsualSegments, value: str) -> bool:
+    """Whether regular values of about its size keep dropping out, as people on leave or campaigns do."""
+    return len(usual.lapses) == _LAPSES and usual.lapses[-1] * 2 >= usual.values[value].least
 
 
 def learnt(profiles: Iterable[Profile], known: Usual | None = None) -> Usual:
@@ -121,11 +129,20 @@ def _keys(parts: list[UsualKey]) -> UsualKey:
 
 
 def _segments(parts: list[UsualSegments]) -> UsualSegments:
-    values = {}
-    for value in parts[0].values:
-        if all(value in each.values for each in parts):
-            rows, least = zip(*(each.values[value] for each in parts), strict=True)
-            values[value] = UsualSegment(sum(rows), min(least))
-    totals = zip(*((each.loads, each.rows, each.mixed) for each in parts), strict=True)
-    all_loads, all_rows, mixed = map(sum, totals)
-    return UsualSegments(all_loads, all_rows, mixed, values)
+    return reduce(_two_segments, parts)
+
+
+def _two_segments(earlier: UsualSegments, later: UsualSegments) -> UsualSegments:
+    values = {
+        value: UsualSegment(each.rows + later.values[value].rows, min(each.least, later.values[value].least))
+        for value, each in earlier.values.items()
+        if value in later.values
+    }
+    lapses = [*earlier.lapses, *later.lapses]
+    # A weekly day off never makes a regular. A longer `later` has counted its own lapses.
+    if earlier.loads >= FEWEST_LOADS and later.loads <= 1:
+        gone = (each.rows for value, each in earlier.values.items() if value not in values)
+        share = max(gone, default=0) / earlier.rows
+        lapses += [round(share, 4)] if is_beyond_chance(1 - share, later.rows) else []
+    totals = earlier.loads + later.loads, earlier.rows + later.rows, earlier.mixed + later.mixed
+    return UsualSegments(*totals, values, tuple(sorted(lapses, reverse=True)[:_LAPSES]))

@@ -139,6 +139,7 @@ class ContentReading:
     whole_days: bool = False  # the clock holds dates
     times: tuple[str, ...] = ()  # the columns that hold times
     unread: str | None = None  # what the budget left out
+    starred: tuple[str, ...] = ()  # the columns of repeated keys whose values are partly blotted out
     sql: tuple[str, ...] = ()
     key_id: str = ""  # of the key that its values are hidden under. Empty: they are not hidden yet
     kind: Literal["content_reading"] = "content_reading"
@@ -173,6 +174,8 @@ class UsualSegments:
     rows: int
     mixed: int  # loads that had more than one value
     values: Mapping[str, UsualSegment]  # only those that every load had
+    # For the two largest values that were regular and then missed a load, their shares. Largest first.
+    lapses: tuple[float, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
 
 
 @dataclass(frozen=True)
@@ -221,7 +224,7 @@ class ContentFacts:
     unread: str | None = None
     outdated: str | None = None  # why it was not read again, although the table has changed
     sql: tuple[str, ...] = ()
-    # The columns that break a declared rule in every row, although dbt's own test passes.
+    # The columns that seem masked: they break a declared rule, although dbt's own test passes.
     masked: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)
     kind: Literal["contents"] = "contents"
 

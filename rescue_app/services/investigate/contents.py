@@ -245,7 +245,10 @@ def _outcome(
     attempt: Attempt | None,
     probe: ContentProbe | None,
 ) -> tuple[ContentMemory, Evidence]:
-    if read:
+    plan = read.facts.plan if read and isinstance(read.facts, ContentReading) else None
+    if plan and (why := remembering.why_not_comparable(memory, plan)):
+        memory = remembering.with_failure(memory, situation.now, why, rows_too_many=None)
+    elif read:
         memory = remembering.with_read(situation, table, memory, read)
         return memory, Evidence(
             WAREHOUSE, Mode.LIVE, read.observed_at, memory.facts, cost=read.cost, took=read.took
