@@ -14,7 +14,7 @@ from rescue_app.store.packing import unpacked
 from rescue_app.store.saving import LETTERS, StoredInvestigation
 
 
-def _outcomes_of(target: str) -> Select[tuple[str]]:
+def _outcomes_of(target: str) -> Select[str]:
     """Excerpts are left out, since which of them exist depends on the links that people have opened."""
     table = tables.investigations
     is_excerpt = table.c.outcome.contains('"excerpt_of":', autoescape=True)
