@@ -26,7 +26,7 @@ from rescue_app.core.verdict import (
 )
 
 # Raise this whenever the same situation could be judged differently. Replay reports it.
-RULE_VERSION = 4
+RULE_VERSION = 5
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rescue_app.core.causes.catalogue import CAUSES, REMEDIES
 from rescue_app.core.evidence import Evidence, Mode
 from rescue_app.core.facts.jobs import Alert, JobFacts
 from rescue_app.core.job_rules import AlertRule, StateRule, Word
-from rescue_app.core.recovery.briefs import write_brief
+from rescue_app.core.recovery.brief_writing import write_brief
 from rescue_app.runtime.errors import SourceError
 from rescue_app.services.replay import diff
 from rescue_app.services.replay.export import replay
@@ -103,7 +103,7 @@ def test_it_is_judged_shown_and_replayed_by_its_own_rules(project, says, facts, 
     again = exported(project, result)
     assert diff.changed_by_replay(again.export.result, again.answer) == []
     assert "We checked the system that updates orders." in str(
-        dict(write_brief(again.export.situation, ()).sections)["What we know"]
+        dict(write_brief(again.export.situation, (), (), ()).sections)["What we know"]
     )
 
 

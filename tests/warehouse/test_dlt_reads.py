@@ -23,7 +23,7 @@ def test_unfinished_loads_are_found_within_the_filter_and_lookback(any_warehouse
     probe = ColumnProbe("stamp", "w", "shop", "_dlt_load_id", "UTC", lookback, filter="store = 1")
     with opened(any_warehouse, tmp_path) as warehouse:
         tools = Toolkit(None, Redactor([]), lambda: NOW, {"w": warehouse})
-        facts = Tables("w", tools).loads(dataset_of(warehouse), probe, soon())
+        facts = Tables("w", tools).loads(dataset_of(warehouse), "", probe, soon())
     assert [(load.id, load.rows) for load in facts.unfinished] == [(died, 1)]
     assert (facts.newest, facts.recorded_through, facts.staged) == (
         NOW - timedelta(hours=2),
