@@ -12,9 +12,11 @@ from rescue_app.config.fields import WebAddress, fits
 from rescue_app.config.schema import DashboardSection, DbtTableSection, SettingsFile, TableSection
 from rescue_app.config.suggestions import suggest
 from rescue_app.connectors import KINDS
+from rescue_app.core.checks.builds import TIME_TO_RUN
 from rescue_app.core.nodes import TABLE, Gap
 from rescue_app.dbt.invariants import declared_by
 from rescue_app.dbt.manifest import Manifest, Source
+from rescue_app.dbt.target_lags import lag_for_readers
 from rescue_app.runtime.redaction import Redactor
 from rescue_app.warehouse.dialects import DIALECTS
 
@@ -135,6 +137,8 @@ class DbtFiller:
             values.setdefault("loaded_at", _label(column))
         if name in project.may_start_empty:
             values.setdefault("allow_empty", "until_filled")
+        if lag := lag_for_readers(project.selection.manifest, name):
+            values.setdefault("max_lag", lag + TIME_TO_RUN)
         has_rules = bool(sources and rules.limit) or bool(
             own.keys() - {"name", "after", "max_lag", "severity"}
         )

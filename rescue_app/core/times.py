@@ -1,5 +1,6 @@
 """The instants that a stored time can stand for."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,6 +13,7 @@ from rescue_app.core.facts.tables import TimeValue
 FURTHEST_EAST = timedelta(hours=14)
 FURTHEST_WEST = timedelta(hours=12)
 DAY = timedelta(days=1)
+_IN_WORDS = re.compile(r"(\d{1,6}) +(second|minute|hour|day)s?")
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,9 @@ def shown(time: TimeValue, zone: str | None) -> str:
         clock = "" if time.whole_day else f" {time.value:%H:%M}"
         text = f"{time.value:%Y-%m-%d}{clock} {zone or '(zone not declared)'}"
     return text if time.read_as in ("timestamp", "date") else f"{text}, read as {time.read_as}"
+
+
+def span_in_words(text: str) -> timedelta | None:
+    """Read a span such as `5 minutes`, as Snowflake writes a target lag. None for any other text."""
+    found = _IN_WORDS.fullmatch(text.strip().lower())
+    return timedelta(**{f"{found[2]}s": int(found[1])}) if found else None

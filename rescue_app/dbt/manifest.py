@@ -62,6 +62,7 @@ class _Config(Part):
     where: Annotated[bool, BeforeValidator(bool)] = False
     error_if: Any = "!= 0"
     full_refresh: Any = None
+    target_lag: Annotated[Name, BeforeValidator(str)] = ""  # of a dynamic table
 
     @property
     def is_strict(self) -> bool:

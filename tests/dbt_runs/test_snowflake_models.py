@@ -9,11 +9,16 @@ from tests.support.manifests import FakeManifest
 
 @pytest.fixture
 def watch(project, snowflake):
-    def with_model(materialized, columns="amount"):
+    def with_model(materialized, columns="amount", readers_lag=None):
         made = FakeManifest(adapter="snowflake", database="analytics")
         made.source("shop.orders", "_fivetran_synced")
         sql = f"select {columns} from {{{{ source('shop', 'orders') }}}}"
-        made.model("revenue", sql, materialized, schema="shop")
+        model = made.model("revenue", sql, materialized, schema="shop")
+        if readers_lag:
+            model["config"]["target_lag"] = "downstream"
+            made.model("between", "select * from {{ ref('revenue') }}", "ephemeral")
+            reader = made.model("weekly", "select * from {{ ref('between') }}", materialized, schema="shop")
+            reader["config"]["target_lag"] = readers_lag
         made.write(project.folder / "target")
         project.use(snowflake).settings["pipelines"] = {
             "shop": {"warehouse": "analytics", "dbt": {"artifacts": "target", "builds_in": "analytics.shop"}}
@@ -44,6 +49,15 @@ def test_a_dynamic_table_is_as_recent_as_its_data_whenever_dbt_ran(project, snow
     report(project, "success", ago(), code=code)
     snowflake.dynamic["revenue"] = "1 hour", None, ago(hours=100)
     assert causes(project) == ["transform_late"]
+
+
+@pytest.mark.parametrize(("readers_lag", "status"), [("7 days", "PASS"), ("1 day", "FAIL")])
+def test_a_dynamic_table_that_refreshes_on_demand_may_lag_as_its_readers_do(
+    project, snowflake, watch, readers_lag, status
+):
+    watch("dynamic_table", readers_lag=readers_lag)
+    snowflake.dynamic["revenue"] = "DOWNSTREAM", "ACTIVE", ago(hours=100)
+    assert project.investigate("shop").check("model_lag", "analytics.shop.revenue")["status"] == status
 
 
 def test_a_restore_does_not_make_up_for_a_failed_build(project, snowflake, watch):

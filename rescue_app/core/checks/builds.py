@@ -17,8 +17,8 @@ from rescue_app.core.schedules import load_deadline
 from rescue_app.core.situation import Situation
 from rescue_app.core.spec import Due
 
-_TIME_TO_RUN = timedelta(hours=2)
-DEFAULT_LAG = times.DAY + _TIME_TO_RUN
+TIME_TO_RUN = timedelta(hours=2)
+DEFAULT_LAG = times.DAY + TIME_TO_RUN
 _SHORTEST_LEARNT_LAG = timedelta(hours=3)
 _ROUNDING = timedelta(milliseconds=1)  # a model may have converted the time that it carries
 
@@ -249,7 +249,7 @@ def lag_limit(situation: Situation, model: Table, build: Write | None) -> timede
         built = build.span.latest if build.column else build.span.earliest
         return load_deadline(model.freshness.limit, built) - built
     if (facts := situation.table_facts(model)) and facts.refreshes and facts.refreshes.target_lag:
-        return facts.refreshes.target_lag + _TIME_TO_RUN
+        return facts.refreshes.target_lag + TIME_TO_RUN
     gap = load_gap(situation, model)
     if gap is None or gap.band is None:
         return _from_builds_seen(_builds(situation, model))
@@ -280,9 +280,7 @@ def _from_builds_seen(builds: Sequence[Build]) -> timedelta:
     ignored, because it may have been an outage.
     """
     waits = sorted(later.started_at - earlier.started_at for later, earlier in pairwise(builds))
-    return (
-        max(DEFAULT_LAG, *(wait + _TIME_TO_RUN for wait in waits[-2:-1])) if len(waits) > 1 else DEFAULT_LAG
-    )
+    return max(DEFAULT_LAG, *(wait + TIME_TO_RUN for wait in waits[-2:-1])) if len(waits) > 1 else DEFAULT_LAG
 
 
 def dated_apart_from_rows(situation: Situation, table: Table) -> Write | None:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, TypeVar
 from sqlalchemy import URL, Connection, create_engine, event
 
 from rescue_app.core.facts.tables import Dating, Refreshes
+from rescue_app.core.times import span_in_words
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.warehouse import names
 from rescue_app.warehouse.dialects.base import (
@@ -55,7 +56,6 @@ _SESSION = {
     "TIMESTAMP_NTZ_OUTPUT_FORMAT": _FORMATS[Family.WALL_CLOCK],
     "DATE_OUTPUT_FORMAT": _FORMATS[Family.DATE],
 }
-_TARGET_LAG = re.compile(r"(\d{1,6}) (second|minute|hour|day)s?", re.IGNORECASE)
 _READS_TABLES = re.compile(r"(SELECT|WITH)\b.*\bFROM\b", re.DOTALL)
 _ROW_POLICY = "(+ RowAccessPolicy)"  # follows a table's name in a query plan
 
@@ -194,11 +194,8 @@ class Snowflake(Dialect):
         )
         own: Any = next((row._mapping for row in rows if row.name == name[-1]), {})
         state, as_of = own.get("scheduling_state"), own.get("data_timestamp")  # the state needs MONITOR
-        lag = _TARGET_LAG.fullmatch(own.get("target_lag") or "")
-        refreshes = Refreshes(
-            state == "SUSPENDED" if state else None,
-            timedelta(**{f"{lag[2].lower()}s": int(lag[1])}) if lag else None,
-        )
+        lag = span_in_words(own.get("target_lag") or "")
+        refreshes = Refreshes(state == "SUSPENDED" if state else None, lag)
         return {"built_at": as_of, "unchanged_since": as_of, "refreshes": refreshes}
 
     def primary_key(self, connection: Connection, table: Name) -> Sequence[str]:
