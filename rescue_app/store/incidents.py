@@ -65,6 +65,14 @@ class IncidentStore:
             ledger.remove([place for place, track in before.items() if track.read_at <= unread_since], now)
             _save(connection, before, ledger)
 
+    def give_up_on_unwatched(self, watched: Collection[str], rules: IncidentRules, now: datetime) -> None:
+        with self._database.transaction(write=True) as connection:
+            self._database.take_turn(connection)
+            before = tracks.of_pipelines(connection, tracks.pipelines(connection) - set(watched))
+            ledger = _ledger(connection, before, (), rules)
+            ledger.give_up_on_unwatched(now)
+            _save(connection, before, ledger)
+
     def follow_renamed_pipelines(self, graph: Graph, now: datetime) -> None:
         """Give the tracks of pipelines that have left the settings to those that list their nodes now."""
         with self._database.transaction() as connection:

@@ -1,13 +1,15 @@
 """One outage is one incident, under the default settings and the watcher's own sweeps."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from rescue_app.core.incidents.model import Change
 from tests.support.dbt_artifacts import Artifacts
 from tests.support.recovery import SIGNED
 from tests.support.servers import answer
-from tests.support.watching import Inbox, incidents, sweep
+from tests.support.watching import Inbox, incidents, keep_running, sweep
 
 COUNT = 20
 ALL = range(COUNT)
@@ -229,6 +231,116 @@ def test_an_api_that_is_down_and_the_late_syncs_and_tables_behind_it_are_one_inc
     world.assert_one_incident()
     assert inbox.kinds == ["Opened", "Update", "Resolved"]
     assert "Now late too" in inbox.notices[1]["message"]
+
+
+@pytest.mark.parametrize("error", [None, "Internal error while running the sync"])
+def test_syncs_that_have_failed_when_the_api_returns_stay_in_its_incident(world, project, inbox, error):
+    for number in range(4):
+        world.add(f"t{number}", f"c{number}")
+    world.go()
+    project.fivetran.fault = answer(503)
+    world.stopped |= {*world.tables, *world.jobs}
+    world.go(2)
+    acknowledge(project)
+    project.fivetran.fault = None
+    for job in world.jobs:
+        world.fail(job, error)
+    world.go(2)
+    (incident,) = world.unresolved
+    assert (incident["cause"], incident["state"], len(incident["failing"])) == ("shared_outage", "open", 4)
+    project.restart()
+    world.mend(*world.tables, *world.jobs)
+    world.go(2)
+    world.assert_one_incident()
+    assert inbox.kinds == ["Opened", "Update", "Resolved"]
+
+
+def test_an_acknowledged_api_outage_does_not_cover_a_table_that_turns_late_afterwards(world, project, inbox):
+    world.add("hourly", "c0", max_age="1h")
+    world.add("nightly", "c1", max_age="6h")
+    world.go()
+    project.fivetran.fault = answer(503)
+    world.stopped.update(world.tables)
+    world.go(2)
+    world.go(2, hours=1)
+    acknowledge(project)
+    world.go(2)
+    assert inbox.kinds == ["Opened", "Update"]
+    world.go(hours=3)
+    world.go(2)
+    assert inbox.kinds == ["Opened", "Update", "Update"]
+
+
+def test_connections_that_fail_one_at_a_time_with_one_error_are_one_incident(world, project, inbox):
+    for number in range(3):
+        world.add(f"t{number}", f"c{number}", max_age="1d")
+    for number in range(12):
+        project.fivetran.set(id=f"other{number}")
+    world.go()
+    for number in range(3):
+        world.fail(f"c{number}", f"Failed to write {NAMES[number]}: No space left on device")
+        world.go(2)
+        project.restart()
+    for job in world.jobs:
+        world.mend(job)
+        world.go()
+    world.go()
+    world.assert_one_incident()
+    assert [each for each in inbox.kinds if each != "Reminder"] == ["Opened", "Update", "Resolved"]
+
+
+def test_a_critical_incident_that_is_merged_into_a_warning_keeps_its_pager(world, project, inbox):
+    for number, hours in enumerate((1, 2, 3)):
+        world.add(f"t{number}", max_age=f"{hours}h")
+        table = project.settings["pipelines"][f"t{number}"]["tables"][0]
+        table["severity"] = "CRITICAL" if number == 1 else "WARNING"
+    with Inbox() as pager:
+        project.settings["notify"].append({"url": pager.apprise_url, "min_severity": "CRITICAL"})
+        world.go()
+        world.stopped.update(world.tables)
+        for _ in range(2):
+            world.go(hours=1)
+            world.go()
+        project.shift += timedelta(hours=1)
+        for _ in range(2):
+            project.investigate("t2")
+        project.app.notices.flush()
+    assert [each["severity"] for each in world.unresolved] == ["CRITICAL"]
+    assert sorted(pager.kinds) == ["Merged", "Opened", "Opened"]
+    assert "severity rose to CRITICAL" in next(e["message"] for e in inbox.notices if "Update" in e["title"])
+
+
+def test_a_symptom_that_is_not_watched_does_not_keep_an_incident_open(world, project, inbox):
+    world.add("raw", "c")
+    world.add("model", after="raw")
+    project.settings["pipelines"]["model"]["watch"] = False
+    world.go()
+    world.fail("c", "The password has expired")
+    world.stopped.update(world.tables)
+    world.go(2, minutes=90)
+    project.investigate("model")
+    keep_running(project, 1)
+    world.mend("c", "raw")
+    world.go(2)
+    assert [each["waiting"] for each in world.unresolved] == [["table:model"]]
+    keep_running(project, 2)
+    project.app.notices.flush()
+    assert inbox.kinds == ["Opened", "Resolved"]
+    assert "model is not watched" in inbox.notices[1]["message"]
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_an_acknowledged_incident_from_before_errors_were_kept_goes_on_quietly(world, project, inbox, count):
+    for number in range(count):
+        world.add(f"t{number}", f"c{number}", max_age="1d", service=f"s{number}", group_id=f"g{number}")
+        world.fail(f"c{number}", "No space left on device")
+        world.jobs[f"c{number}"]["succeeded_at"] = project.clock()
+    world.go(2)
+    acknowledge(project)
+    (incident,) = world.unresolved
+    project.app.store.incidents.change(incident["id"], lambda each: Change(replace(each, errors=())))
+    world.go(3)
+    assert (inbox.kinds, [each["state"] for each in incidents(project)]) == (["Opened"], ["acknowledged"])
 
 
 def test_a_connection_that_is_broken_when_the_api_returns_gets_an_incident_of_its_own(world, project):

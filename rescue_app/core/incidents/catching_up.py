@@ -6,16 +6,18 @@ a run, load or rebuild after that fault has cleared.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from rescue_app.core import format
 from rescue_app.core.audit import SYSTEM
 from rescue_app.core.incidents import changes
 from rescue_app.core.incidents.model import UNSEEN, Change, Event, Incident, IncidentRules, rank
 from rescue_app.core.incidents.sightings import Seen, still_failing
+from rescue_app.core.incidents.tracking import Track
 
-# Each is announced once for an incident.
+# Each is announced once, and not for every follower.
 _LATE, _OVERDUE = "followers late", "followers overdue"
+_UNWATCHED_FOR = timedelta(hours=1)
 
 
 def sighted(before: Incident, seen: Sequence[Seen], rules: IncidentRules, now: datetime) -> Change:
@@ -30,8 +32,22 @@ def sighted(before: Incident, seen: Sequence[Seen], rules: IncidentRules, now: d
     # People have only been told that we cannot see, so data that is known to be late is news.
     late = [each for each in seen if each.signal and each.track.is_confirmed(rules)]
     if late and incident.cause == UNSEEN:
-        return _announced(change.incident, late, _LATE, f"Now late too: {_names(incident)}.", rules, now)
+        incident = change.incident
+        if incident.is_quiet and any(each.track.failures == rules.open_after for each in late):
+            # Whoever responded had not seen this one.
+            incident = replace(incident, announced=tuple(key for key in incident.announced if key != _LATE))
+        return _announced(incident, late, _LATE, f"Now late too: {_names(incident)}.", rules, now)
     return change
+
+
+def is_given_up(track: Track, incident: Incident, now: datetime) -> bool:
+    """Whether to stop waiting for a follower that no sweep will look at again.
+
+    One that was last seen to be behind after the fault had cleared is known to need work, so it stays.
+    """
+    is_behind = track.waiting_since and not track.passes
+    is_unread = now - max(track.read_at, incident.updated_at) >= _UNWATCHED_FOR
+    return track.follows and incident.is_catching_up and is_unread and not is_behind
 
 
 def _is_overdue(seen: Seen, incident: Incident, rules: IncidentRules, now: datetime) -> bool:

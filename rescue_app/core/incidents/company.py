@@ -72,8 +72,11 @@ def is_about(shared: Incident, track: Track, signal: Signal) -> bool:
 def still_belongs(shared: Incident, signal: Signal, company: Company | None) -> bool:
     """A node stays in a shared incident, even as the last, until it passes or fails in another way."""
     if not (shared.is_outage and signal.group.is_outage):
-        return shared.key in signal.shared_keys
-    return bool(company) or not signal.errors or errors.agree(signal.errors, shared.errors)
+        # Its group can change with the settings or the release, while its fault does not.
+        return shared.key in signal.shared_keys or (not shared.is_outage and shared.cause == signal.cause)
+    return (
+        bool(company) or not (signal.errors and shared.errors) or errors.agree(signal.errors, shared.errors)
+    )
 
 
 def stays_apart(

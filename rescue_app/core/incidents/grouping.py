@@ -87,7 +87,9 @@ def _of_job(
     near = {"destination": facts.destination, "service": facts.service}
     if cause == SHARED_OUTAGE and not _is_destination(situation, job, facts):
         del near["destination"]
-    shared = {f"{kind} {job.connector}/{name}": _AN_OUTAGE for kind, name in near.items() if name}
+    # Two may fail together by chance, but hardly with one error in one place.
+    few = _A_PAIR if errors else _AN_OUTAGE
+    shared = {f"{kind} {job.connector}/{name}": few for kind, name in near.items() if name}
     shared[account] = _AN_OUTAGE if errors or not facts.destination else _MANY
     title = f"Several {job.wording.job}s are failing together"
     first, *wider = (

@@ -15,7 +15,7 @@ from rescue_app.core.incidents.company import (
     stays_apart,
     still_belongs,
 )
-from rescue_app.core.incidents.model import Change, Incident, IncidentRules, name_of
+from rescue_app.core.incidents.model import UNSEEN, Change, Incident, IncidentRules, name_of
 from rescue_app.core.incidents.sightings import Seen
 from rescue_app.core.incidents.signals import Findings, Mark, Signal, area_of
 from rescue_app.core.incidents.tracking import Place, Track
@@ -26,6 +26,7 @@ _PROOFS = {
     Mark.BLIND: "Live evidence was available {times} in a row.",
 }
 _REMOVED = "{name} was removed from the settings. Nothing was verified."
+_UNWATCHED = "{name} is not watched, so we cannot tell whether it has caught up."
 _NO_REPAIR = "{name} is not Healthy yet, but needs no repair."
 
 
@@ -51,6 +52,7 @@ class Ledger:
         self._seen: dict[str, list[Seen]] = {}
         self._left: dict[str, list[changes.Departure]] = {}
         self._merging: set[str] = set()  # the incidents that go on, whole, as another
+        self._held_up: dict[str, Incident] = {}  # as `_outages` returns it
 
     def follow(self, found: Sequence[Findings], now: datetime) -> None:
         """Apply the findings of one investigation."""
@@ -66,9 +68,9 @@ class Ledger:
         alike = by_likeness(self.tracks)
         # Nodes that may only be waiting go last, once it is known which incidents there are to wait in.
         for waits in (False, True):
-            outages = self._outages(before, found)
+            self._held_up = self._outages(before, found)
             for place, signal in (each for each in failing if bool(each[1].waits_for) is waits):
-                if not self._wait(place, signal, outages):
+                if not self._wait(place, signal):
                     self._place(place, signal, alike.get(signal.likeness, ()), at)
         self._fold_symptoms(found)
         self._settle(at, found[0].investigation_id)
@@ -77,6 +79,13 @@ class Ledger:
         """Drop the tracks of pipelines that have been removed from the settings."""
         for place in places:
             self._leave(self.tracks.pop(place), place, _REMOVED.format(name=place[0]))
+        self._settle(now, None)
+
+    def give_up_on_unwatched(self, now: datetime) -> None:
+        """Drop the followers that would keep an incident open for ever. No loaded track may be watched."""
+        for place, track in list(self.tracks.items()):
+            if track.incident_id and catching_up.is_given_up(track, self._incidents[track.incident_id], now):
+                self._leave(self.tracks.pop(place), place, _UNWATCHED.format(name=name_of(track.node)))
         self._settle(now, None)
 
     def _advance(
@@ -126,11 +135,11 @@ class Ledger:
                         outages[track.node] = incident
         return outages
 
-    def _wait(self, place: Place, signal: Signal, outages: Mapping[str, Incident]) -> bool:
+    def _wait(self, place: Place, signal: Signal) -> bool:
         """Keep a node that has yet to catch up in the incident that held it up. Return True if it is one."""
         track = self.tracks[place]
         if not track.incident_id:
-            home = next((outages[node] for node in signal.waits_for if node in outages), None)
+            home = next(filter(None, map(self._held_up.get, signal.waits_for)), None)
         else:
             is_as_before = bool(signal.symptoms) and signal.symptoms <= track.symptoms and not signal.patience
             waits = track.follows and (signal.waits_for or is_as_before)
@@ -201,6 +210,7 @@ class Ledger:
 
     def _move(self, place: Place, home: Incident, signal: Signal | None, *, merges: bool) -> None:
         track = self.tracks[place]
+        merged = self._incidents.get(track.incident_id or "") if merges else None
         if arrives := track.incident_id != home.id:
             name = name_of(track.node)
             why = (
@@ -213,7 +223,7 @@ class Ledger:
         shares = f"{home.resource} {home.group}".strip() if home.is_shared and not track.follows else None
         if arrives or track.strays or track.shares != shares:
             self.tracks[place] = track = replace(track, strays=0, incident_id=home.id, shares=shares)
-        self._seen.setdefault(home.id, []).append(Seen(place[0], track, signal, arrives))
+        self._seen.setdefault(home.id, []).append(Seen(place[0], track, signal, arrives, merged))
 
     def _unresolved(self, key: str) -> Incident | None:
         return next(
@@ -241,11 +251,13 @@ class Ledger:
     def _gathered(self, place: Place, signal: Signal, company: Company, at: datetime) -> Incident:
         """Return one incident for the whole company. The oldest is widened, and the rest are merged in."""
         held, index = self._held(signal, company), signal.groups.index(company.group)
-        home = self._shared(signal, company) or oldest(held.values())
+        home = self._shared(signal, company) or oldest(held.values()) or self._hiding(signal)
         if home is None:
             return self._apply(sightings.opened(signal, self.tracks[place], self._rules, at, company.group))
         if home.key not in signal.shared_keys[index:]:
-            if home.is_shared and not index:  # its nodes have something else in common
+            if (
+                home.is_shared and home.cause != UNSEEN and not index
+            ):  # its nodes have something else in common
                 index = len(signal.groups) - 1
             home = self._unresolved(signal.shared_keys[index]) or self._apply(
                 sightings.widened(home, signal, signal.groups[index])
@@ -255,6 +267,12 @@ class Ledger:
                 self._merging.add(incident.id)
                 self._move(each, home, None, merges=True)
         return home
+
+    def _hiding(self, signal: Signal) -> Incident | None:
+        """If an API has just come back and shows jobs that fail together, return the API's incident."""
+        incident = self._held_up.get(signal.node)
+        is_back = incident and incident.cause == UNSEEN and not incident.failing
+        return incident if is_back and signal.groups[-1].title and signal.faults else None
 
     def _fold_symptoms(self, found: Sequence[Findings]) -> None:
         """Make each node that is only a symptom a follower in its root's incident. Its own is merged in."""

@@ -32,6 +32,7 @@ _LISTS_OTHERS = ("are failing too", "This also applies to")
 _STOPPED_AFTER = timedelta(hours=1)
 _SAME_SWEEP = timedelta(minutes=1)
 _FLAPPING = "It is flapping between failing and passing. It stays open until it has passed {times} in a row."
+_ROSE = "Its severity rose to {}."
 _CAME_BACK = "It came back soon after it was resolved, so it may be flapping. It must now pass for longer."
 
 
@@ -41,6 +42,7 @@ class Seen:
     track: Track
     signal: Signal | None = None
     arrives: bool = False
+    merged_from: Incident | None = None  # whose severity and owners it brings
 
 
 def opened(
@@ -90,14 +92,18 @@ def sighted(before: Incident, seen: Sequence[Seen], rules: IncidentRules, now: d
         incident = replace(incident, remind_at=now + rules.remind_every)  # the repair is done
     if not (signals := [each.signal for each in seen if each.signal]):
         return Change(incident)
+    merged = [each.merged_from for each in seen if each.merged_from]
+    owners = (*incident.owners, *(e.owner for e in signals), *(name for e in merged for name in e.owners))
     incident = replace(
         _described(incident, signals),
         nodes=tuple(dict.fromkeys((*incident.nodes, *incident.failing))),
         pipelines=tuple(
             dict.fromkeys((*incident.pipelines, *(e.pipeline for e in seen if e.signal or e.arrives)))
         ),
-        owners=tuple(dict.fromkeys(filter(None, (*incident.owners, *(each.owner for each in signals))))),
-        severity=max(incident.severity, *(each.severity for each in signals), key=rank),
+        owners=tuple(dict.fromkeys(filter(None, owners))),
+        severity=max(
+            incident.severity, *(e.severity for e in signals), *(e.severity for e in merged), key=rank
+        ),
         since=min(filter(None, (incident.since, *(e.since for e in signals))), default=None),
         flapping=incident.flapping or any(each.track.flapping for each in seen),
         updated_at=now,
@@ -145,7 +151,7 @@ def _first_announced(
 ) -> Change:
     """Announce an incident for the first time.
 
-    One from the released version also comes here, but its channels are not told again.
+    One from the released version also comes here, but its channels hear only of a rise in severity.
     """
     faults = (incident.cause, *(name for signal in signals for name in (*signal.faults, *signal.particulars)))
     incident = replace(
@@ -158,6 +164,8 @@ def _first_announced(
     )
     detail = " ".join(filter(None, (incident.summary, incident.news)))
     event = _event(f"Opened for {format.listed(incident.pipelines)}", detail, incident, now)
+    if before.channels and incident.severity is not before.severity:
+        return changes.updated(incident, _ROSE.format(incident.severity), rules, now)
     return Change(incident, () if before.pipelines else (event,)).then(changes.routed(incident, rules, now))
 
 
@@ -191,7 +199,7 @@ def _with_news(
     if changed:
         events.append(_event("Another error", changed.sighting.summary, incident, now))
         # The first error only explains what people know of. An outage may have as many errors as nodes.
-        if before.is_quiet or (before.errors and (not before.is_shared or len(before.errors) < _A_FEW)):
+        if before.errors and (before.is_quiet or not before.is_shared or len(before.errors) < _A_FEW):
             is_in_summary = changed.sighting.summary in incident.summary
             detail = "" if is_in_summary else f" {name_of(changed.node)}: {changed.sighting.summary}"
             news += [] if titles and news else [f"It now fails with another error.{detail}"]
@@ -201,7 +209,7 @@ def _with_news(
         incident = replace(incident, mended_at=None)
     if incident.severity is not before.severity:
         events.append(_event(f"Severity rose to {incident.severity}", incident.summary, incident, now))
-        news.append(f"Its severity rose to {incident.severity}.")
+        news.append(_ROSE.format(incident.severity))
     if incident.flapping and not before.flapping:
         events.append(_event("Flapping", _flapping(rules), incident, now))
         news += [] if before.is_quiet or before.news == _CAME_BACK else [_flapping(rules)]

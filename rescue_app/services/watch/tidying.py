@@ -30,6 +30,7 @@ def tidy(store: Store, dbt_runs: DbtRuns, settings: Settings, now: datetime) -> 
         store.incidents.drop_pipelines_other_than(
             settings.graph.pipelines, ago(_REMOVED_FOR), settings.incidents, now
         )
+        store.incidents.give_up_on_unwatched(settings.watched, settings.incidents, now)
         store.outbox.abandon_other_than(settings.channels, ago(_EVERY), now)
         before = Cutoffs(
             routine=ago(kept.routine),
