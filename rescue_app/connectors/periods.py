@@ -65,7 +65,7 @@ def standing_failures(claims: Sequence[Claim], own: Sequence[Claim]) -> list[Cla
         failure
         for failure in finished
         if failure.has_failed
-        and not any(each.began >= (failure.ended or failure.began) for each in _successes_since(failure, own))
+        and not any(each.began >= _gave_up_at(failure) for each in _successes_since(failure, own))
         and not _was_repeated(failure, claims)
     ]
 
@@ -85,6 +85,11 @@ def periods_left_out(claims: Sequence[Claim], own: Sequence[Claim]) -> Iterator[
     if missing:
         periods = format.listed([format.moment(each) for each in sorted(missing, reverse=True)])
         yield "earlier periods", f"A run failed and was not repeated, so data may be missing for {periods}."
+
+
+def _gave_up_at(failure: Claim) -> datetime:
+    """A run that died may be cancelled days later, and that says nothing about the runs in between."""
+    return failure.began if failure.outcome == "cancelled" else failure.ended or failure.began
 
 
 def _successes_since(failure: Claim, claims: Sequence[Claim]) -> Iterator[Claim]:

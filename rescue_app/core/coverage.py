@@ -10,7 +10,7 @@ from rescue_app.core.checks.carried_tables import accepted_faults
 from rescue_app.core.checks.dbt import BUILD, NO_BUILD_RECORD, RECORDS_UNREAD
 from rescue_app.core.checks.incremental import why_stuck_is_unseen
 from rescue_app.core.checks.lag import LAG, judged_lag
-from rescue_app.core.checks.loads import load_gaps
+from rescue_app.core.checks.loads import load_gaps, unknowable_of_loads
 from rescue_app.core.checks.model import NOT_CHECKED, NOT_LIVE, Check, ChecksByNode
 from rescue_app.core.checks.rebuilds import rebuild_gaps
 from rescue_app.core.checks.reconcile import reconcile_gaps
@@ -50,10 +50,21 @@ def coverage(situation: Situation, checks: ChecksByNode) -> Coverage:
     for pipeline in situation.scope.pipelines:
         if records := situation.last_known(records_key(pipeline.id), DbtRecords):
             known += [Gap(pipeline.id, what, why) for what, why in records.unseen.items()]
-    # What the settings say comes first, and replaces a vaguer gap of the same kind.
-    return Coverage(
-        len(checked), tuple({(gap.node, gap.what): gap for gap in (*known, *gaps, *known)}.values())
+    unknowable = (
+        Gap(node.id, what, why, unknowable=True)
+        for node in nodes.values()
+        for what, why in _unknowable(situation, node)
     )
+    # What the settings say comes first, and replaces a vaguer gap of the same kind.
+    every = {(gap.node, gap.what): gap for gap in (*known, *gaps, *unknowable, *known)}
+    return Coverage(len(checked), tuple(every.values()))
+
+
+def _unknowable(situation: Situation, node: Node) -> Iterator[tuple[str, str]]:
+    if isinstance(node, Job) and (facts := situation.job_facts(node)):
+        yield from facts.unknowable.items()
+    if isinstance(node, Table):
+        yield from unknowable_of_loads(situation, node)
 
 
 def _gaps(situation: Situation, node: Node, checks: Sequence[Check]) -> Iterator[tuple[str, str]]:

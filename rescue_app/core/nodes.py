@@ -11,6 +11,7 @@ from typing import Literal
 
 from rescue_app.core.actions import Action
 from rescue_app.core.job_rules import JobRule, Role, StateRule
+from rescue_app.core.json_fields import OMIT_IF_EMPTY
 from rescue_app.core.reconcile.rule import ReconcileRule
 from rescue_app.core.spec import (
     AgeRule,
@@ -39,6 +40,7 @@ class Gap:
     node: str  # or a pipeline
     what: str
     why: str
+    unknowable: bool = field(default=False, metadata=OMIT_IF_EMPTY)  # no setting or grant can close it
 
 
 @dataclass(frozen=True, kw_only=True)

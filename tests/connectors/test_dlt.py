@@ -188,16 +188,30 @@ def test_a_table_with_no_cursor_that_every_load_wrote_to_is_in_doubt_once_one_do
 
     pipeline = loader("shop")
     project.pipeline["tables"] = [{"name": f"raw.{name}", "max_age": "6h"} for name in ("orders", "rare")]
-    for number in range(5):
-        load(number)
+    first, *_ = [load(number).loads_ids[0] for number in range(5)]
     project.database.run("ALTER TABLE raw.orders ALTER amount TYPE smallint")
     assert load(5, amount=10**6).has_failed_jobs
+    result = project.investigate()
+    assert result.verdict == "Healthy", "until we have seen a whole week, it may just be the weekend"
+    assert ("table:raw.orders", "newest load") in [(e["node"], e["what"]) for e in result["coverage"]["gaps"]]
+
+    long_ago = ago(days=8).timestamp()
+    for table, column in ("orders", "_dlt_load_id"), ("rare", "_dlt_load_id"), ("_dlt_loads", "load_id"):
+        project.database.run(f"UPDATE raw.{table} SET {column} = '{long_ago}' WHERE {column} = '{first}'")
     result = project.investigate()
     assert (result.verdict, result.causes) == ("Needs review", [("not_landing", "possible")])
     doubted = [(each["subject"], each["status"]) for each in result["checks"] if each["id"] == "load_written"]
     assert doubted == [("raw.orders", "UNKNOWN")]
     load(6)
     assert project.investigate().verdict == "Healthy"
+
+
+def test_a_nested_table_names_no_load_and_that_is_a_gap(project, loader):
+    loader("shop").run([{"id": 1, "lines": [{"sold_at": ago(minutes=1)}]}], table_name="orders")
+    project.table |= {"name": "raw.orders__lines", "loaded_at": "sold_at"}
+    result = project.investigate()
+    assert result.verdict == "Healthy"
+    assert "loads" in [gap["what"] for gap in result["coverage"]["gaps"]]
 
 
 def test_a_replaced_table_that_later_loads_leave_out_is_not_blamed_on_its_source(project, loader):

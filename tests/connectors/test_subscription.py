@@ -69,7 +69,8 @@ def test_an_idle_subscription_is_healthy_however_long_it_is_silent(project, shop
         result = project.investigate()
     assert (result.verdict, result.causes) == ("Healthy", [])
     assert result.check("replicated", "orders")["status"] == "PASS"
-    assert not gaps(result).keys() & {"publisher", "missing rows"}
+    assert not gaps(result).keys() & {"publisher", "missing rows", "long transactions"}
+    assert ("discarded updates" in gaps(result)) == (version(shop) < 18)
 
 
 @pytest.mark.slow
@@ -124,7 +125,8 @@ def test_a_long_transaction_that_fails_at_its_end_is_seen_across_investigations(
     before = shop.subscriber.run(errors)
     eventually(lambda: shop.subscriber.run(errors) != before)
     eventually(lambda: shop.subscriber.run("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
-    assert project.investigate().causes[0] == STALLED
+    result = project.investigate()
+    assert (result.causes[0], "long transactions" in gaps(result)) == (STALLED, True)
 
 
 def test_disabled_by_an_error(project, shop):

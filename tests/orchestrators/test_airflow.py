@@ -15,6 +15,7 @@ from tests.support.watching import incidents, sweep
 
 SUCCESS = {"new_state": "success"}
 EMPTY = {"state": "success", "duration": 0.0}  # as Airflow records an EmptyOperator
+SENSOR = {"state": "skipped", "operator": "FileSensor"}
 DAY = 24 * 60
 
 
@@ -98,6 +99,31 @@ def skipped_since_failing(airflow, *between):
     airflow.run(10, tasks={"gate": "success", "load": "skipped"})
 
 
+def a_watcher_failed_with_the_run(airflow):
+    airflow.trigger_rules["watcher"] = "one_failed"
+    airflow.run(8, "failed", {"load": "failed", "watcher": "failed"})
+    airflow.run(5, tasks={"load": "success", "watcher": "skipped"})
+
+
+def weekly_and_mended_at_the_second_try(airflow):
+    airflow.dag(timetable_summary="7 days, 0:00:00", due_in=4 * DAY)
+    history(airflow, 10 * DAY)
+    airflow.run(3 * DAY, "failed")
+    by_hand(airflow, DAY, dated=None, state="failed")
+    by_hand(airflow, 3, dated=3 * DAY)
+
+
+def asset_triggered(airflow):
+    airflow.dag(due_in=None, timetable_summary="Asset", timetable_periodic=False)
+    history(airflow, 10, 12, 200, run_type="asset_triggered", logical_date=None, took=5)
+    airflow.run(100, "failed", run_type="asset_triggered", logical_date=None)
+
+
+def monthly(airflow):
+    airflow.dag(timetable_summary="0 3 1 * *", due_in=10 * DAY)
+    ran_at(history(airflow, 20 * DAY, 50 * DAY)[0], 20, 10)
+
+
 def reprocessed(airflow, state):
     """A backfill takes over the run that it repeats."""
     history(airflow, 70)
@@ -117,6 +143,7 @@ TROUBLE = {
     "cleared, and not yet mended": (lambda a: a.log("failed", a.run(8, "running", queued_at=ago(minutes=2).isoformat()), {}, "load", minutes_ago=6), "sync_failed", "its retry has not finished"),
     "no tasks, slowly": (lambda a: a.run(5, tasks={}), "sync_failed", "none of its tasks"),
     "only a placeholder": (lambda a: a.run(5, tasks={"begin": EMPTY, "load": "skipped"}), "sync_failed", "none of its tasks"),
+    "a sensor that was skipped too": (lambda a: a.run(5, tasks={"check": "skipped", "wait": SENSOR | {"duration": 0.0}}), "sync_failed", "none of its tasks"),
     "marks on several tasks": (lambda a: a.run(5, tasks={"a": "success", "b": EMPTY | {"try_number": 0}, "c": EMPTY | {"try_number": 0}}), "sync_failed", "marked task b and task c"),
     "marked after its worker died": (lambda a: a.log("heartbeat timeout", a.runs[0], {}, "load"), "sync_failed", "marked task load"),
     "database": (lambda a: a.health["metadatabase"].update(status="unhealthy"), "scheduler_down", "its own database"),
@@ -180,6 +207,13 @@ CALM = {
     "an old failure being repeated": lambda a: a.log(
         "failed", a.run(70, "running", queued_at=ago(minutes=2).isoformat()), {}, "load", minutes_ago=65
     ),
+    "a watcher task that good runs skip": a_watcher_failed_with_the_run,
+    "a sensor that found nothing": lambda a: a.run(
+        5, tasks={"begin": EMPTY, "wait": SENSOR, "load": "skipped"}
+    ),
+    "weekly, and mended at the second try": weekly_and_mended_at_the_second_try,
+    "overlapping runs on asset events": asset_triggered,
+    "monthly, and cleared weeks later": monthly,
     "only placeholders": lambda a: a.run(5, tasks={"begin": EMPTY, "end": EMPTY}),
     "a branch not taken": lambda a: a.run(5, tasks={"load": "success", "other": "skipped"}),
     "just due": lambda a: a.dag(due_in=-30),

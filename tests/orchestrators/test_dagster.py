@@ -218,6 +218,7 @@ CALM = {
     "one skip": lambda d: ticked(d, "SKIPPED"),
     "a named cron in a zone": lambda d: cron(d, "@daily", "Asia/Kolkata"),
     "an old run that died": lambda d: (d.run(70), d.run(3000, "STARTED")),
+    "an old run that died is cancelled": lambda d: (d.run(70), d.run(3000, "CANCELED", endTime=seconds(2))),
     "a page full of backfills": lambda d: [
         d.run(tenth / 10, "FAILURE", **BACKFILL) for tenth in range(10, 50)
     ],
@@ -249,10 +250,25 @@ def test_a_location_tells_jobs_of_one_name_apart(project, dagster):
 
 def test_what_cannot_be_seen_is_a_gap(project, dagster):
     dagster.daemons.clear()
-    dagster.asset("orders", last(dagster), recent=[None])
+    dagster.asset("orders", of(dagster, "north", 3), recent=[None])
     result = project.investigate()
     assert result.verdict == "Healthy"
-    assert {"daemons", "asset checks"} <= {gap["what"] for gap in result["coverage"]["gaps"]}
+    gaps = [(gap["what"], gap.get("unknowable", False)) for gap in result["coverage"]["gaps"]]
+    assert ("asset checks", False) in gaps
+    assert gaps[-2:] == [("daemons", True), ("partitions", True)]
+
+
+def test_a_failed_step_shows_its_error_without_values_and_its_events_are_read_once(project, dagster):
+    failed_at_load(dagster)
+    wrapped = "dagster._core.errors.DagsterExecutionStepExecutionError: Error occurred while executing op"
+    chain = ["ValueError: could not convert string to float: 'planted value'\n", "KeyError: 'handled'"]
+    error = {"message": wrapped, "errorChain": [{"error": {"message": each}} for each in chain]}
+    dagster.events = [[{}, {}], [{}, {"error": error}]]
+    for _ in range(2):
+        result = project.investigate()
+        assert "ValueError: could not convert string to float: [hidden]" in result["causes"][0]["summary"]
+        assert "planted" not in str(result)
+    assert len([each for each in dagster.requests if b"logsForRun" in each.body]) == 2
 
 
 @pytest.mark.parametrize("status", [None, "UNKNOWN"], ids=["an older Dagster", "not judged yet"])
@@ -314,7 +330,7 @@ def test_a_sweep_of_many_jobs_takes_few_calls(project, dagster):
     sweep(project)
     statuses = project.client.get("/api/pipelines").json["pipelines"]
     assert [each["id"] for each in statuses if each["status"] != "Healthy"] == ["job7"]
-    assert len(dagster.requests) <= 7
+    assert len(dagster.requests) <= 8
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def told(result):
     return [cause for cause, _ in result.causes], result["causes"][0]["summary"]
 
 
-@pytest.mark.parametrize("dag", ["fine", "at_three", "nothing_new", "branches"])
+@pytest.mark.parametrize("dag", ["fine", "at_three", "nothing_new", "nothing_came", "branches"])
 def test_a_working_dag_is_healthy_and_links_to_its_run(airflow, ask, project, dag):
     run = airflow.newest_run(dag, "success")
     result = ask(dag)

@@ -55,6 +55,8 @@ def test_a_failed_step_is_named_and_an_approved_run_is_sent_once_and_verified(da
     causes, summary = told(plan)
     assert causes == ["sync_failed"]
     assert "in step load." in summary
+    assert "ValueError" in summary
+    assert "planted" not in str(plan)
     assert (
         plan["recoveryPlan"]["links"][0]["url"] == f"{dagster.url}/runs/{dagster.runs('nightly')[0]['runId']}"
     )

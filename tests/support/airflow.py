@@ -18,7 +18,7 @@ class FakeAirflow(LoopbackServer):
         self.health = {part: {"status": "healthy"} for part in ("metadatabase", "scheduler", "dag_processor")}
         self.health["triggerer"] = {"status": None, "latest_triggerer_heartbeat": None}
         self.dags, self.runs, self.tasks, self.events, self.import_errors = {}, [], [], [], []
-        self.logs = {}  # by task
+        self.logs, self.trigger_rules = {}, {}  # by task
         self.tokens, self.issued = set(), 0
         self.fault = None  # answers every request while set
         self.faults = {}  # by the end of a path
@@ -105,6 +105,8 @@ class FakeAirflow(LoopbackServer):
             http.reply(200, {name: items[offset : offset + limit], "total_entries": len(items)})
         elif found := re.search(r"/taskInstances/(\w+)/logs/1$", path):
             http.reply(200, {"content": self.logs.get(found[1], []), "continuation_token": None})
+        elif found := re.search(r"/tasks/(\w+)$", path):
+            http.reply(200, {"trigger_rule": self.trigger_rules.get(found[1], "all_success")})
         elif path.endswith("/clearTaskInstances"):
             [run] = _where(self.runs, dag_run_id=[body["dag_run_id"]])
             run |= {"state": "queued", "queued_at": ago().isoformat(), "start_date": None, "end_date": None}

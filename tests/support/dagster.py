@@ -23,6 +23,7 @@ class FakeDagster(LoopbackServer):
         }
         self.locations, self.runs, self.steps, self.ticks = {}, {}, {}, {}
         self.assets, self.attempts, self.executions = [], {}, {}
+        self.events = []  # of any run, in pages
         self.freshness = {}  # by asset. None: this version lacks the field
         self.ops, self.partition_keys, self.requested = ["extract", "load"], [], []
         self.fault, self.launch = None, "LaunchRunSuccess"
@@ -127,6 +128,10 @@ class FakeDagster(LoopbackServer):
                 return {"__typename": "Runs", "results": self._runs(arguments, given["pipelineName"])}
             case "runOrError":
                 return {"__typename": "Run", "stepStats": self.steps[given["runId"]]}
+            case "logsForRun":
+                page = int(given.get("afterCursor", 0))
+                more = {"cursor": str(page + 1), "hasMore": page + 1 < len(self.events)}
+                return {"__typename": "EventConnection", "events": (self.events or [[]])[page]} | more
             case "scheduleOrError" | "sensorOrError":
                 noun = name.removesuffix("OrError")
                 return {

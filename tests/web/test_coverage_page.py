@@ -7,6 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from rescue_app.config import load_settings
+from tests.support.airflow import FakeAirflow
 from tests.support.branches import with_branches
 from tests.support.databases import ago
 from tests.support.hostile import crawl
@@ -86,6 +87,16 @@ def test_the_released_inits_none_is_no_choice_until_its_comment_is_deleted(tmp_p
     )
     tables = load_settings(path).graph.scope("shop").tables
     assert {each.name: each.freshness.is_waived for each in tables} == {"refunds": False, "countries": True}
+
+
+def test_a_gap_that_nobody_can_close_is_listed_and_is_no_work_to_do(project):
+    with FakeAirflow() as airflow:
+        airflow.attach(project)
+        assert gaps(project) == []
+        page = read(project, "/coverage")
+        assert all(each in page for each in ("0 gaps to close", "0 of 1", "Cannot be checked: marks by hand"))
+        project.settings["connectors"]["airflow"]["audit_log"] = False
+        assert ["marks by hand" in words(card) for card in gaps(project)] == [True]
 
 
 def test_gaps_are_ranked_by_the_dashboards_that_depend_on_them(project):

@@ -1,6 +1,6 @@
 """Which period each run of a DAG covered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
 from rescue_app.connectors import periods
@@ -22,12 +22,21 @@ def claims(runs: Sequence[DagRun], schedule: Schedule) -> list[Claim]:
             _ORIGINS.get(run.run_type, "event"),
             run.began,
             run.end_date,
-            run.period.replace(hour=0, minute=0, second=0, microsecond=0) if by_day else run.period,
+            period.replace(hour=0, minute=0, second=0, microsecond=0) if by_day else period,
             run.date is not None,
             "" if run.partition_date else run.partition_key or "",
         )
-        for run in runs
+        for run, period in zip(runs, _periods(runs, schedule), strict=True)
     ]
+
+
+def _periods(runs: Sequence[DagRun], schedule: Schedule) -> Iterator[datetime]:
+    """A person's run for any time between two scheduled runs repeats the first of them."""
+    scheduled = [run.period for run in runs if run.run_type == "scheduled"]
+    for run in runs:
+        last = max((each for each in scheduled if each <= run.period), default=None)
+        length = periods.period_length(schedule, last) if last and run.run_type == "manual" else None
+        yield last if last and length and run.period - last < length else run.period
 
 
 def _runs_at_most_daily(schedule: Schedule) -> bool:

@@ -47,10 +47,8 @@ def facts_of(
             "tasks": tuple(_task_alerts(reading, redact)),
             periods.OTHER_RUNS.id: tuple(_other_runs(reading, redact)),
         },
-        unseen={
-            "marks by hand": _BULK_MARKS_UNSEEN if audit_log else _MARKS_UNSEEN,
-            **dict(_periods_left_out(reading)),
-        },
+        unseen=({} if audit_log else {"marks by hand": _MARKS_UNSEEN}) | dict(_periods_left_out(reading)),
+        unknowable={"marks by hand": _BULK_MARKS_UNSEEN} if audit_log else {},
         links=tuple(_links(reading, base_url)),
         steady={"paused": words["paused"][0]},
         paused=dag.is_paused,

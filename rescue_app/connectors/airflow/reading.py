@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import filterfalse
 from typing import Any
+from urllib.parse import quote
 
 from rescue_app.connectors import periods
 from rescue_app.connectors.airflow import coverage
-from rescue_app.connectors.airflow.client import MOST_ROWS, Client
+from rescue_app.connectors.airflow.client import MOST_ROWS, Client, dag_path
 from rescue_app.connectors.airflow.logs import Errors
 from rescue_app.connectors.airflow.marks import EVENTS, FAILURES, Mark, marks_in
-from rescue_app.connectors.airflow.replies import BrokenFile, Dag, DagRun, Event, Task
+from rescue_app.connectors.airflow.replies import BrokenFile, Dag, DagRun, Event, Task, TaskDefinition
 from rescue_app.connectors.airflow.runs import RunLists
 from rescue_app.connectors.airflow.schedules import read_schedule
 from rescue_app.connectors.rest import Forbidden
@@ -146,7 +148,7 @@ class Reader:
             ):
                 del doubted[task.run]
 
-        for task in unrun:
+        for task in (*unrun, *(task for each in readings for task in each.tasks if task.found_nothing)):
             settle(task)
         while asked := [run for _, run in doubted.values()]:
             # This order mixes the runs, so that one page settles many. The next query leaves those out.
@@ -174,8 +176,19 @@ class Reader:
             unsettled = skipped[each.dag.dag_id]
             for run in each.runs:
                 tried = [task for task in tasks if task.run == run.key and task.task_id in unsettled]
-                each.skipped_since_failing += [task for task in tried if task.state == "failed"]
+                failed = {task.task_id: task for task in tried if task.state == "failed"}
+                each.skipped_since_failing += filterfalse(self._runs_only_on_failure, failed.values())
                 unsettled -= {task.task_id for task in tried}
+
+    def _runs_only_on_failure(self, task: Task) -> bool:
+        """Every good run skips such a task, and Airflow's own "watcher" pattern has it fail on purpose."""
+        path = f"{dag_path(task.dag_id)}/tasks/{quote(task.task_id, safe='')}"
+        try:
+            return self.client.read(
+                TaskDefinition, path, self.deadline, may_be_forbidden=True
+            ).runs_only_on_failure
+        except SourceError:  # its failure stands
+            return False
 
     def _read_audit_log(self, readings: Sequence[Reading]) -> None:
         successes = {run.key: (each, run) for each in readings if (run := each.success)}

@@ -113,6 +113,7 @@ class Task(Model):
     scheduled_when: Time | None = None
     duration: float | None = None
     try_number: int | None = None
+    operator: str | None = None
 
     @property
     def run(self) -> tuple[str, str]:
@@ -124,9 +125,22 @@ class Task(Model):
         return self.duration != 0
 
     @property
+    def found_nothing(self) -> bool:
+        """Whether it is a sensor that waited and then skipped the run, as `soft_fail` asks."""
+        return self.state == "skipped" and bool(self.duration) and "Sensor" in (self.operator or "")
+
+    @property
     def was_marked_unrun(self) -> bool:
         """An EmptyOperator is given a try, and is never scheduled."""
         return not self.ran and (self.try_number == 0 or self.scheduled_when is not None)
+
+
+class TaskDefinition(Model):
+    trigger_rule: str | None = None
+
+    @property
+    def runs_only_on_failure(self) -> bool:
+        return self.trigger_rule in ("one_failed", "all_failed")
 
 
 class _Raised(Model):

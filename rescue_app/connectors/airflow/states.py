@@ -65,7 +65,7 @@ CHECKS: tuple[JobRule, ...] = (
         "Work done",
         "a task succeeded",
         (
-            Word("yes", "good", "At least one task of the newest run succeeded."),
+            Word("yes", "good", "At least one task of the newest run did its work."),
             Word(
                 "none", "bad", "The newest run counts as a success, but none of its tasks ran and succeeded."
             ),

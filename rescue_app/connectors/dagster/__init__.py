@@ -12,6 +12,7 @@ from rescue_app.connectors.base import Connector, ConnectorSettings, Discovered,
 from rescue_app.connectors.dagster import schedules, states, workspace
 from rescue_app.connectors.dagster.facts import Deployment
 from rescue_app.connectors.dagster.graphql import Client, Query, field
+from rescue_app.connectors.dagster.logs import Errors
 from rescue_app.connectors.dagster.reading import Reading
 from rescue_app.connectors.dagster.replies import VENDOR, Instance, Loaded, Workspace
 from rescue_app.connectors.dagster.reruns import Launcher
@@ -27,17 +28,20 @@ from rescue_app.runtime.urls import fit_for_credentials, plain_url
 
 KIND = "dagster"
 _JOBS_A_QUERY = 25
+_SECONDS_FOR_LOGS = 10
 
 
 class Dagster(Connector):
     def __init__(self, settings: "DagsterSettings", tools: Toolkit) -> None:
         self._client = Client(settings.base_url, next(iter(settings.secrets), None), tools)
         self._settings, self._redact, self._clock = settings, tools.redact, tools.clock
+        self._errors = Errors(self._client, tools.redact)
 
     def connection(self, connection_id: str, deadline: Deadline) -> Evidence:
         deployment = self._deployment(deadline)
         reading = self._reading(deployment, connection_id)
         self._fill([reading], deadline)
+        self._explain([reading], deadline)
         return Evidence(KIND, Mode.LIVE, deployment.asked_at, deployment.facts_of(reading))
 
     def several(self, connection_ids: Sequence[str], deadline: Deadline) -> Evidence:
@@ -47,6 +51,7 @@ class Dagster(Connector):
                 readings.append(self._reading(deployment, name))
         for start in range(0, len(readings), _JOBS_A_QUERY):
             self._fill(readings[start : start + _JOBS_A_QUERY], deadline)
+        self._explain(readings, deadline)
         for reading in readings:
             with suppress(SubjectError):
                 found[reading.id] = deployment.facts_of(reading)
@@ -110,6 +115,14 @@ class Dagster(Connector):
         # This goes alone, because a Dagster that lacks the field refuses the whole request.
         with suppress(BadRequest):
             send(Reading.ask_freshness)
+
+    def _explain(self, readings: Sequence[Reading], deadline: Deadline) -> None:
+        """Add the error of each job's failed run, as far as the time allows."""
+        deadline = deadline.within(min(deadline.remaining / 3, _SECONDS_FOR_LOGS))
+        for each in readings:
+            failed = (row for row in (each.finished, *each.other_failures) if row and row.status == "FAILURE")
+            if row := next(failed, None):
+                each.errors[row.run_id] = self._errors.of(row.run_id, deadline)
 
 
 class DagsterSettings(ConnectorSettings):

@@ -56,10 +56,11 @@ class Deployment:
             reported={name: word for name, (word, _) in words.items()},
             details={name: detail for name, (_, detail) in words.items() if detail},
             unseen={
-                **dict(self._unseen(reading, alerts.pop("never_run"), "scheduler" in words)),
+                **dict(self._checks_unseen(reading, alerts.pop("never_run"))),
                 **dict(self._freshness_unseen(reading, alerts.pop("not_evaluated"))),
                 **dict(periods.periods_left_out(reading.claims, reading.counted)),
             },
+            unknowable=dict(self._unknowable(reading, has_daemons="scheduler" in words)),
             alerts=alerts,
             links=tuple(self._links(reading)),
             steady={"paused": "yes" if stopped else "no"},
@@ -172,18 +173,18 @@ class Deployment:
             found[listed].append(Alert(code, f"{code} {problem}"))
         return {name: tuple(alerts[:_MOST_NAMED]) for name, alerts in found.items()}
 
-    def _unseen(
-        self, reading: Reading, never_run: tuple[Alert, ...], has_daemons: bool
-    ) -> Iterator[tuple[str, str]]:
+    def _checks_unseen(self, reading: Reading, never_run: tuple[Alert, ...]) -> Iterator[tuple[str, str]]:
+        if never_run:
+            yield "asset checks", f"These have never run: {format.listed([each.code for each in never_run])}."
+        if any(each.asset_checks_or_error.checks is None for each in reading.assets):
+            yield "asset checks", "Dagster cannot list them until its storage, agent or code is upgraded."
+
+    def _unknowable(self, reading: Reading, *, has_daemons: bool) -> Iterator[tuple[str, str]]:
         if not has_daemons:
             yield (
                 "daemons",
                 "Dagster+ does not report its daemons, so only a late run would show one that died.",
             )
-        if never_run:
-            yield "asset checks", f"These have never run: {format.listed([each.code for each in never_run])}."
-        if any(each.asset_checks_or_error.checks is None for each in reading.assets):
-            yield "asset checks", "Dagster cannot list them until its storage, agent or code is upgraded."
         if not self.hosted:  # Dagster+ runs each deployed version of the code as it is
             yield (
                 "code changes",
@@ -211,6 +212,7 @@ class Deployment:
             outcome,
             row.began,
             at(row.end_time) if row.end_time else None,
+            reason=reading.errors.get(row.run_id),
             steps=tuple(self.redact.name(name, 250) for name in names[:_MOST_NAMED]),
         )
 

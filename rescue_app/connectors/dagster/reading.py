@@ -33,6 +33,7 @@ class Reading(History):
     ticks: dict[str, Ticked] = field(default_factory=dict)  # by "schedule NAME" or "sensor NAME"
     attempts: list[Attempt] = field(default_factory=list)
     executions: dict[tuple[str, str], list[Execution]] = field(default_factory=dict)  # by asset and check
+    errors: dict[str, str | None] = field(default_factory=dict)  # by failed run
     freshness: dict[str, str] | None = None  # by asset that has a policy. None: Dagster cannot tell
 
     @property

@@ -53,6 +53,12 @@ class Error(_Message):
         """The outer messages only say where it happened."""
         return last_line(self.error_chain[-1].error.message if self.error_chain else self.message)
 
+    @property
+    def raised(self) -> str:
+        """What a step's own code raised. Dagster wraps that in errors of its own."""
+        messages = [self.message, *(link.error.message for link in self.error_chain)]
+        return next((each for each in messages if not each.startswith("dagster.")), messages[-1])
+
 
 class Daemon(CamelModel):
     daemon_type: str
@@ -223,6 +229,20 @@ class Steps(CamelModel):
 
     def keys(self, *statuses: str) -> list[str]:
         return sorted(step.step_key for step in self.step_stats if step.status in statuses)
+
+
+class _Event(CamelModel):
+    error: Error | None = None
+
+
+class Events(CamelModel):
+    FIELDS: ClassVar = f"""__typename ... on EventConnection {{ cursor hasMore events {{
+        ... on ExecutionStepFailureEvent {{ error {{ {Error.FIELDS} }} }}
+        ... on RunFailureEvent {{ error {{ {Error.FIELDS} }} }} }} }}"""
+    kind: Literal["EventConnection"] = Field(alias="__typename")
+    cursor: str
+    has_more: bool
+    events: list[_Event]
 
 
 class _Handle(CamelModel):

@@ -24,7 +24,8 @@ _BY_LOAD = (
 _JOINED = (
     "SELECT stamp, held, done, min(stamp) OVER (), max(CASE WHEN done = 1 THEN stamp END) OVER (),\n"
     "  (SELECT min({loads.load_id}) FROM {loads.table} WHERE {loads.status} = 0),\n"
-    "  (SELECT max({loads.load_id}) FROM {loads.table} WHERE {loads.status} = 0)\n"
+    "  (SELECT max({loads.load_id}) FROM {loads.table} WHERE {loads.status} = 0),\n"
+    "  count(*) OVER (), min(held * done) OVER ()\n"
     f"FROM (SELECT stamp, held, CASE WHEN stamp IN ({FINISHED}) THEN 1 ELSE 0 END AS done\n"
     f"      FROM ({_BY_LOAD}) AS by_load) AS marked\n"
     "ORDER BY done, stamp DESC"
@@ -32,21 +33,32 @@ _JOINED = (
 _RECORDED = "SELECT {load_id} FROM {table} WHERE {status} = 0 AND {load_id} >= {since:value} ORDER BY 1"
 _MOST_RECORDED = 100_000
 _OF_SOURCE = (
-    "SELECT {load_id} FROM {table} WHERE {status} = 0 AND {load_id} >= {since:value} "
-    "AND {load_id} <= {through:value} AND {schema:value} IN ({schema_name}, '') ORDER BY 1"
+    "SELECT count(CASE WHEN {load_id} <= {newest:value} THEN 1 END), "
+    "min(CASE WHEN {load_id} > {newest:value} THEN {load_id} END) "
+    "FROM {table} WHERE {status} = 0 AND {load_id} >= {oldest:value} "
+    "AND {load_id} <= {through:value} AND {schema:value} IN ({schema_name}, '')"
 )
-# A table with fewer loads, or with fewer rows in one, may well get none in the next.
-_FEWEST_STEADY_LOADS, _FEWEST_STEADY_ROWS = 5, 10
+# A table with fewer loads, or with fewer rows in one, may well get none in the next. So may one that we have
+# not seen through every night and day of the week.
+_FEWEST_STEADY_LOADS, _FEWEST_STEADY_ROWS, _STEADY_FOR = 5, 10, timedelta(days=7)
 _STAGED = (
     f"SELECT max({{_dlt_load_id}}) FROM {{table}} WHERE {{_dlt_load_id}} IN ({FINISHED}) "
     "AND {_dlt_load_id} <= {through:value}"
 )
 
 
+class _Steady(NamedTuple):
+    """The loads in a table, of which none was small."""
+
+    oldest: str
+    newest: str
+    loads: int
+
+
 class _Read(NamedTuple):
     facts: LoadFacts
     through: str | None = None  # the newest load that was finished when the table was read
-    steady: tuple[str, ...] = ()  # the table's newest loads, oldest first, if none of them was small
+    steady: _Steady | None = None
 
 
 class Tables:
@@ -98,15 +110,15 @@ class Tables:
         )
         if not rows:
             return _Read(LoadFacts(since=since))
-        oldest, newest_finished, first_recorded, through = rows[0][3:]
+        oldest, newest_finished, first_recorded, through, loads, fewest_rows = rows[0][3:]
         unfinished = _unfinished([row for row in rows if not row[2]])
         facts = _facts(
             _unless_pruned(unfinished, began(oldest), began(first_recorded)), began(newest_finished)
         )
-        is_steady = len(rows) >= _FEWEST_STEADY_LOADS and all(
-            row[2] and row[1] >= _FEWEST_STEADY_ROWS for row in rows
-        )
-        steady = tuple(str(row[0]) for row in reversed(rows)) if is_steady else ()
+        first, last = began(oldest), began(newest_finished)
+        is_long = first and last and last - first >= _STEADY_FOR
+        is_steady = is_long and loads >= _FEWEST_STEADY_LOADS and fewest_rows >= _FEWEST_STEADY_ROWS
+        steady = _Steady(str(oldest), str(newest_finished), int(loads)) if is_steady else None
         return _Read(replace(facts, recorded_through=began(through), since=since), through, steady)
 
     def _read_apart(
@@ -165,15 +177,14 @@ def _facts(unfinished: list[UnfinishedLoad], newest_finished: datetime | None) -
 
 
 def _missed(
-    reader: TableReader, dataset: str, schema: str, steady: tuple[str, ...], through: str, deadline: Deadline
+    reader: TableReader, dataset: str, schema: str, steady: _Steady | None, through: str, deadline: Deadline
 ) -> datetime | None:
     """Return the first load of its source to leave out a table that all those before it wrote to."""
     if not steady:
         return None
-    values = {"since": steady[0], "through": through, "schema": schema}
-    rows = reader.select(loads_table(dataset), _OF_SOURCE, deadline, values=values, limit=len(steady) + 1)
-    loads = tuple(str(row[0]) for row in rows)
-    return began(loads[-1]) if loads[:-1] == steady else None
+    values = {"oldest": steady.oldest, "newest": steady.newest, "through": through, "schema": schema}
+    [(before, missed)] = reader.select(loads_table(dataset), _OF_SOURCE, deadline, values=values, limit=1)
+    return began(missed) if before == steady.loads else None
 
 
 def _staged(

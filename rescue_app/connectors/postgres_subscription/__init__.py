@@ -104,25 +104,14 @@ class Subscriptions(Connector):
             paused=not own.enabled,
             tables=carried,
             part_of=part_of,
-            unseen=dict(self._unseen(look, earlier, rows)),
+            unseen=dict(self._unseen(look, rows)),
+            unknowable=dict(_unknowable(look, earlier)),
         )
 
-    def _unseen(self, look: Look, earlier: Look, rows: missing_rows.Comparison) -> Iterator[tuple[str, str]]:
-        own = look.subscription
-        if own.discarded_updates is None:
-            yield (
-                "discarded updates",
-                "Before version 18, PostgreSQL does not count updates that found no row.",
-            )
-        if own.apply_errors and not (look.caught_up or look.has_moved_since(earlier)):
-            yield (
-                "long transactions",
-                "The worker has failed before, and was not seen to finish a change. "
-                "A long transaction that fails at its end shows only at a later look.",
-            )
+    def _unseen(self, look: Look, rows: missing_rows.Comparison) -> Iterator[tuple[str, str]]:
         if self._publisher is None:
             yield "publisher", _ONE_END
-            if not own.pings_every:
+            if not look.subscription.pings_every:
                 yield "keepalives", _NO_KEEPALIVE
         if rows.problem:
             yield "missing rows", f"Rows that never arrived would go unseen. {rows.problem}"
@@ -132,6 +121,21 @@ class Subscriptions(Connector):
                 "large tables",
                 f"Too large to count here, so only `reconcile: true` shows lost rows: {names}.",
             )
+
+
+def _unknowable(look: Look, earlier: Look) -> Iterator[tuple[str, str]]:
+    own = look.subscription
+    if own.discarded_updates is None:
+        yield (
+            "discarded updates",
+            "Before version 18, PostgreSQL does not count updates that found no row.",
+        )
+    if own.apply_errors and not (look.caught_up or look.has_moved_since(earlier)):
+        yield (
+            "long transactions",
+            "The worker has failed before, and was not seen to finish a change. "
+            "A long transaction that fails at its end shows only at a later look.",
+        )
 
 
 class SubscriptionSettings(ConnectorSettings):

@@ -75,6 +75,12 @@ def load_gaps(situation: Situation, table: Table) -> Iterator[tuple[str, str]]:
         )
     elif facts.since:
         yield "loads", f"It is slow to read, so loads before {format.moment(facts.since)} were not checked."
+
+
+def unknowable_of_loads(situation: Situation, table: Table) -> Iterator[tuple[str, str]]:
+    probe, job = table.stamp, situation.job_facts(situation.loader_of(table))
+    if probe is None or job is None or (facts := situation.live(probe.key, LoadFacts)) is None:
+        return
     was_left_out = job.began_at and facts.newest and facts.newest < job.began_at
     has_cursor = _shows_every_row(probe, job) and name_in_loader(probe) in job.extractions
     if was_left_out and not has_cursor and not _not_written(probe, facts, job):
@@ -99,7 +105,7 @@ def _not_written(probe: ColumnProbe, facts: LoadFacts, job: JobFacts) -> Finding
     elif facts.missed and taken is None:
         reason = (
             f"The load of {format.moment(facts.missed)} is recorded as finished, but wrote nothing to "
-            f"{probe.table}, which every recent load before it wrote to. Look for a failed job in that load."
+            f"{probe.table}, which every load before it wrote to. Look for a failed job in that load."
         )
         return Finding(Status.UNKNOWN, _WRITTEN, "not written", reason, MAY_BE_UNWRITTEN)
     else:

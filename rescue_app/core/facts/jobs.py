@@ -10,6 +10,7 @@ from typing import Literal
 from rescue_app.core.facts.dbt import Handover
 from rescue_app.core.facts.loads import Extraction
 from rescue_app.core.facts.runs import Run, Throughput
+from rescue_app.core.json_fields import OMIT_IF_EMPTY
 from rescue_app.core.spec import Link
 
 _MOST_PEERS = 50  # enough to spot an outage; each investigation stores them
@@ -90,6 +91,8 @@ class JobFacts:
     details: Mapping[str, str] = field(default_factory=dict)  # each ends the sentence of that reported word
     alerts: Mapping[str, tuple[Alert, ...]] = field(default_factory=dict)
     unseen: Mapping[str, str] = field(default_factory=dict)  # what we may not read, and why. Listed as gaps
+    # Likewise, for what no setting or grant could show.
+    unknowable: Mapping[str, str] = field(default_factory=dict, metadata=OMIT_IF_EMPTY)
     links: tuple[Link, ...] = ()  # to the vendor's pages for the runs that matter now
     # What stays the same from run to run while all is well. Baselines keep it as `state.*`.
     steady: Mapping[str, str] = field(default_factory=dict)

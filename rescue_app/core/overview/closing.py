@@ -24,11 +24,18 @@ class Closing:
     command: str = ""
     by_itself: bool = False  # it closes as history builds up
     by_choice: bool = False  # the settings ask for it, so nobody needs to close it
+    unknowable: bool = False  # nobody can close it
+
+    @property
+    def is_work(self) -> bool:
+        return not (self.by_itself or self.by_choice or self.unknowable)
 
 
 def closing(graph: Graph, pipeline: str | None, gap: Gap) -> Closing:
     members = graph.members(gap.node) if ":" in gap.node and gap.node in graph.targets else []
     node = next((each for each in members if each.pipeline == pipeline), None)
+    if gap.unknowable:
+        return Closing(f"Cannot be checked: {gap.what}", unknowable=True)
     if gap.what == "live evidence":
         return Closing("It could not be read", command="rescue check")
     if gap.what == "accepted warnings":

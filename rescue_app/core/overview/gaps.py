@@ -65,7 +65,8 @@ def _gaps(graph: Graph, own: Mapping[str, Standing]) -> Iterator[tuple[str | Non
         elif isinstance(node, Table) and node.unchecked:
             yield node.pipeline, Gap(node.id, "tables", node.unchecked)
         elif _is_noted(own[key]) and (outcome := own[key].outcome) and outcome.notes:
-            yield from ((node.pipeline, Gap(node.id, *each)) for each in outcome.notes.gaps)
+            for what, why in outcome.notes.gaps:
+                yield node.pipeline, Gap(node.id, what, why, what in outcome.notes.unknowable)
 
 
 def _keys(graph: Graph, pipeline: str | None, gap: Gap) -> list[str]:

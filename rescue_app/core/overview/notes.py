@@ -29,5 +29,6 @@ class NodeNotes:
     symptom_of: str | None = None  # a node's id
     data_at: datetime | None = None  # a table was written no earlier than this
     gaps: tuple[tuple[str, str], ...] = ()  # what is not checked, and why
+    unknowable: tuple[str, ...] = field(default=(), metadata=OMIT_IF_EMPTY)  # the gaps that nobody can close
     business_at: datetime | None = field(default=None, metadata=OMIT_IF_NONE)  # of a table's newest row
     holds_no_rows: bool = field(default=False, metadata=OMIT_IF_EMPTY)  # a view, or empty as it may be

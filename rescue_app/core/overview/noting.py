@@ -9,7 +9,7 @@ from rescue_app.core.incidents.grouping import STALE_DATA
 from rescue_app.core.incidents.model import UNSEEN
 from rescue_app.core.incidents.signals import Findings, Mark, Signal
 from rescue_app.core.judgement import Judgement
-from rescue_app.core.nodes import Table, key_of
+from rescue_app.core.nodes import Gap, Table, key_of
 from rescue_app.core.overview.notes import Fault, NodeNotes
 from rescue_app.core.overview.recency import with_times
 from rescue_app.core.path import Step
@@ -34,14 +34,19 @@ def notes_by_key(
     for cause in judgement.diagnosis.deciding:
         for name in cause.nodes:
             causes.setdefault(name, []).append(cause)
-    gaps: dict[str, list[tuple[str, str]]] = {}
+    gaps: dict[str, list[Gap]] = {}
     for gap in judgement.coverage.gaps:
-        gaps.setdefault(gap.node, []).append((gap.what, gap.why))
+        gaps.setdefault(gap.node, []).append(gap)
     since = {step.node: step.since for step in dated_path if step.kind != "source"}
     notes = {}
     for key, node in situation.scope.nodes.items():
         fault = _fault(signals[key], causes.get(node.id, ()), since.get(node.id)) if key in signals else None
-        own = NodeNotes(fault, blamed.get(key), gaps=tuple(gaps.get(node.id, ())))
+        own = NodeNotes(
+            fault,
+            blamed.get(key),
+            gaps=tuple((gap.what, gap.why) for gap in gaps.get(node.id, ())),
+            unknowable=tuple(gap.what for gap in gaps.get(node.id, ()) if gap.unknowable),
+        )
         notes[key] = with_times(own, situation, node) if isinstance(node, Table) else own
     return notes
 

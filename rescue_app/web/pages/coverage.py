@@ -26,13 +26,14 @@ def gaps() -> str:
         page = paged(group.gaps, "start", _GAPS_A_PAGE)
         closings = [closing(graph, group.pipeline, each.gap) for each in page.rows]
         return render_template("coverage_gap.html", graph=graph, group=group, page=page, closings=closings)
-    to_close = [each for each in groups if not (each.closing.by_itself or each.closing.by_choice)]
+    to_close = [each for each in groups if each.closing.is_work]
     return render_template(
         "coverage.html",
         graph=graph,
         to_close=paged(to_close, "start", _GROUPS_A_PAGE),
         learning=paged([each for each in groups if each.closing.by_itself], "learning_start", _GROUPS_A_PAGE),
         chosen=paged([each for each in groups if each.closing.by_choice], "chosen_start", _GROUPS_A_PAGE),
+        unknowable=paged([e for e in groups if e.closing.unknowable], "unknowable_start", _GROUPS_A_PAGE),
         gap_count=sum(len(each.gaps) for each in to_close),
         exposed=len({one.id for each in to_close for one in each.dashboards}),
         watched=len({graph.nodes[key].id for key in overview.nodes}),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.sensors.bash import BashSensor
 from airflow.sdk import DAG, task
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
@@ -38,6 +39,10 @@ with DAG("nothing_new", **DAILY):
     task.short_circuit(task_id="has_news")(lambda: False)() >> BashOperator(
         task_id="load", bash_command="true"
     )
+
+with DAG("nothing_came", **DAILY):
+    wait = BashSensor(task_id="wait", bash_command="false", soft_fail=True, timeout=1, poke_interval=1)
+    EmptyOperator(task_id="begin") >> wait >> BashOperator(task_id="load", bash_command="true")
 
 with DAG("branches", **DAILY):
     task.branch(task_id="choose")(lambda: "rest")() >> [
