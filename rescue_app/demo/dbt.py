@@ -20,9 +20,9 @@ def build(folder: Path, fault: DbtFault, now: datetime) -> None:
     project, results, stopped = nodes(fault), [], set[str]()
     with warehouse.open_database(folder / "warehouse.db") as database:
         for node in project:
-            result = (
-                {"status": "skipped"} if stopped.intersection(node.parents) else _timed(database, node, now)
-            )
+            result: Json = {"status": "skipped"}
+            if not stopped.intersection(node.parents):
+                result, now = _timed(database, node, now)
             if result["status"] not in ("success", "pass"):
                 stopped.update(node.parents if node.kind == "test" else [node.id])
             results.append({"unique_id": node.id, **result})
@@ -33,12 +33,12 @@ def build(folder: Path, fault: DbtFault, now: datetime) -> None:
     _write(folder, "run_results.json", "run-results/v6", metadata, run_results)
 
 
-def _timed(database: sqlite3.Connection, node: Node, now: datetime) -> Json:
+def _timed(database: sqlite3.Connection, node: Node, now: datetime) -> tuple[Json, datetime]:
+    """Return the result and its end. The next node starts then, as the order of builds is evidence."""
     began, result = time.monotonic(), _run(database, node)
     ended = now + timedelta(seconds=time.monotonic() - began)
-    return result | {
-        "timing": [{"name": "execute", "started_at": now.isoformat(), "completed_at": ended.isoformat()}]
-    }
+    timing = {"name": "execute", "started_at": now.isoformat(), "completed_at": ended.isoformat()}
+    return result | {"timing": [timing]}, ended
 
 
 def _run(database: sqlite3.Connection, node: Node) -> Json:

@@ -1,5 +1,6 @@
 """dbt's models after a repair, with its results written as it would write them."""
 
+import json
 from datetime import datetime, timedelta
 
 import pytest
@@ -82,6 +83,19 @@ def test_dbt_ignores_the_flag_for_a_model_that_forbids_it(project):
     assert shop.awaiting() == {"order_log"}
 
 
+def test_a_snapshot_needs_only_its_next_run_and_says_what_it_keeps(project):
+    shop = Shop(project).start(materialized="snapshot")
+    step = last_step(shop.build_from_bad_rows())["text"]
+    assert ("--full-refresh" in step, "past versions" in step) == (False, True)
+    shop.run({OF_SOURCE: "pass"} | TABLES)
+    assert shop.awaiting() == {"order_log"}
+    assert "--full-refresh" not in json.dumps(shop.look()["recoveryPlan"])
+    shop.run({"order_log": "success"}, which="snapshot", rows=0)
+    assert shop.awaiting() == set()
+    gaps = [each["node"] for each in shop.look()["coverage"]["gaps"] if each["what"] == "rebuild"]
+    assert gaps == ["table:main.order_log"]
+
+
 def test_an_incremental_run_that_wrote_nothing_took_no_bad_rows(shop):
     shop.run(TABLES, which="run")
     shop.run({"order_log": "success"}, which="run", rows=0)
@@ -135,7 +149,7 @@ def test_a_model_that_is_fixed_alone_leaves_those_below_it_wrong(shop):
 
 
 @pytest.mark.parametrize(("changed", "awaiting"), [(True, {"mart_orders"}), (False, set())])
-def test_a_build_just_before_the_repair_shows_in_rows_that_had_no_reason_to_change(shop, changed, awaiting):
+def test_a_build_just_before_the_repair_is_in_doubt_unless_it_changed_nothing(shop, changed, awaiting):
     shop.run({OF_SOURCE: "fail"}, which="test")
     shop.look()
     shop.run({"orders": "success"}, which="run")
@@ -143,6 +157,40 @@ def test_a_build_just_before_the_repair_shows_in_rows_that_had_no_reason_to_chan
     shop.run({OF_SOURCE: "pass"}, which="test")
     assert shop.awaiting() == shop.awaiting() == awaiting
     shop.run(TABLES)
+    assert shop.awaiting() == set()
+
+
+@pytest.mark.parametrize(("together", "awaiting"), [(True, set()), (False, {"order_log"})])
+def test_one_model_s_new_totals_vouch_only_for_the_run_that_built_it(shop, together, awaiting):
+    shop.build_from_bad_rows()
+    if not together:
+        shop.run({"order_log": "success"}, which="run", full_refresh=True)
+    shop.run({"order_log": "success"} | TABLES if together else TABLES, which="run", full_refresh=True)
+    shop.project.database.run("UPDATE mart_orders SET total = total / 2")
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == awaiting
+
+
+def test_new_totals_still_count_if_the_test_runs_again_only_after_a_look(shop):
+    shop.build_from_bad_rows()
+    shop.run(MODELS, which="run", full_refresh=True)
+    shop.project.database.run("UPDATE mart_orders SET total = total / 2")
+    assert shop.look().causes == [("test_failed", "confirmed")]
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    assert shop.awaiting() == set()
+
+
+def test_a_model_that_was_judged_alone_is_cleared_by_one_that_was_built_with_it(shop):
+    shop.build_from_bad_rows()
+    shop.run(MODELS, which="run", full_refresh=True)
+    shop.project.database.run("UPDATE mart_orders SET total = total / 2")
+    shop.run({OF_SOURCE: "pass"}, which="test")
+    verdicts = []
+    for name in "order_log", "mart_orders":
+        shop.tick()
+        reply = shop.project.client.post("/api/investigate", json={"target": f"table:main.{name}"})
+        verdicts.append(Result(reply.json).verdict)
+    assert verdicts == ["Needs review", "Healthy"]
     assert shop.awaiting() == set()
 
 

@@ -1,10 +1,15 @@
 """A repair is not finished until the models that were built from the bad rows are rebuilt. These use `after`."""
 
 import json
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
 
+from rescue_app.core.checks.model import Status
+from rescue_app.core.judgement import judge
+from rescue_app.core.repairs.history import history_key
+from rescue_app.services.recovery.repeats import situation_of
 from rescue_app.services.replay.export import replay
 from tests.contents.test_accepting import SIGNED, accept, undo
 from tests.support.databases import SQLite, literal
@@ -44,6 +49,10 @@ class Marts:
     def tick(self):
         self.project.frozen += MINUTES
 
+    @property
+    def now(self):
+        return literal(self.project.frozen.replace(tzinfo=None))
+
     def build(self, *names):
         selects = {
             "revenue": "SELECT CAST(sum(total) AS REAL) AS total, CAST(count(customer_id) AS INT) AS known, {} FROM stage",
@@ -51,7 +60,7 @@ class Marts:
         }
         for name in names or selects:
             self.tick()
-            time = STAMPS[self.stamp].format(now=literal(self.project.frozen.replace(tzinfo=None)))
+            time = STAMPS[self.stamp].format(now=self.now)
             select = selects[name].format(f"{time} AS {self.stamp}")
             self.run(f"DROP TABLE IF EXISTS {name}", f"CREATE TABLE {name} AS {select}")
 
@@ -63,6 +72,10 @@ class Marts:
         self.tick()
         self.run(f"DELETE FROM orders WHERE {self.orders.in_last_load}")
         self.orders.insert(self.good)
+
+    def repair_by_key(self):
+        self.tick()
+        self.run("DELETE FROM orders WHERE rowid NOT IN (SELECT min(rowid) FROM orders GROUP BY id)")
 
     def look(self, target="dashboard:Sales"):
         self.tick()
@@ -115,12 +128,13 @@ def test_a_model_that_never_took_the_bad_rows_stays_healthy(marts):
 def test_a_model_built_before_old_rows_were_loaded_again_stays_healthy(marts):
     marts.run(f"INSERT INTO orders SELECT * FROM orders WHERE {marts.orders.in_last_load}")
     assert marts.trouble() == [("duplicates", "table:orders")]
-    marts.run("DELETE FROM orders WHERE rowid NOT IN (SELECT min(rowid) FROM orders GROUP BY id)")
+    marts.repair_by_key()
     assert marts.trouble() == []
 
 
-def test_a_repair_and_a_rebuild_between_two_looks_pass_with_a_gap_until_the_next_build(marts):
-    marts.spoil()
+@pytest.mark.parametrize("cause", SPOILERS)
+def test_totals_that_changed_with_no_new_load_show_that_the_rebuild_followed_the_repair(marts, cause):
+    marts.spoil(cause)
     marts.repair()
     marts.build()
     assert marts.trouble() == []
@@ -128,6 +142,100 @@ def test_a_repair_and_a_rebuild_between_two_looks_pass_with_a_gap_until_the_next
     marts.load(list)
     marts.build()
     assert marts.gaps() == []
+
+
+@pytest.mark.parametrize("cause", ["duplicates", "null_spike"])
+@pytest.mark.parametrize("was_built", [True, False], ids=["held bad rows", "was good"])
+def test_a_build_that_a_load_explains_may_have_come_before_the_repair(marts, cause, was_built):
+    marts.load(SPOILERS[cause])
+    spoilt, good = marts.orders.in_last_load, marts.good
+    if was_built:
+        marts.build()
+    assert marts.trouble() == [(cause, "table:orders")]
+    if was_built:
+        marts.load(list)
+    marts.build()
+    marts.run(f"DELETE FROM orders WHERE {spoilt}")
+    marts.orders.insert(good)
+    assert marts.trouble() == marts.trouble() == AWAITS
+    assert marts.look()["causes"][0]["certainty"] == "likely"
+    marts.build()
+    assert marts.trouble() == []
+
+
+@pytest.mark.parametrize("cause", ["segment_missing", "partial_load"])
+@pytest.mark.parametrize("looks_between", [0, 2])
+def test_missing_rows_that_come_overnight_page_nobody_anew(project, inbox, cause, looks_between):
+    marts = Marts(project).start()
+    marts.spoil(cause)
+    marts.look()
+    project.app.notices.flush()
+    late = [row for row in marts.good if row not in SPOILERS[cause](marts.good)]
+    marts.load(lambda rows: rows + [row | {"_fivetran_synced": rows[0]["_fivetran_synced"]} for row in late])
+    for _ in range(looks_between):
+        assert marts.trouble() == AWAITS
+    marts.build()
+    assert marts.trouble() == marts.trouble() == []
+    project.app.notices.flush()
+    assert [each for each in inbox.kinds if each != "Reminder"] == ["Opened", "Resolved"]
+
+
+def test_the_nightly_builds_finish_a_repair_that_was_seen(marts):
+    marts.spoil()
+    marts.repair()
+    assert marts.trouble() == AWAITS
+    marts.load(list)
+    marts.build()
+    assert marts.trouble() == []
+
+
+@pytest.mark.parametrize(("repaired_at", "passes"), [(-2, True), (1, False)], ids=["before", "after"])
+def test_the_catalogue_dates_a_repair(project, repaired_at, passes):
+    marts = Marts(project).start()
+    marts.spoil()
+    marts.load(list)
+    marts.repair_by_key()
+    marts.build()
+    written = project.frozen + repaired_at * MINUTES - timedelta(minutes=1)
+    situation = situation_of(project.app.store, marts.look()["id"])
+    key = next(each.probe.key for each in situation.scope.tables if each.name == "orders")
+    read = situation.evidence[key]
+    read = replace(read, facts=replace(read.facts, unchanged_since=written))
+    checks = judge(replace(situation, evidence={**situation.evidence, key: read})).checks
+    assert {each.status for each in checks if each.id == "rebuilt"} == (set() if passes else {Status.UNKNOWN})
+
+
+def test_a_fault_that_two_investigations_found_at_once_is_one_fault(marts):
+    marts.spoil()
+    marts.repair()
+    marts.build()
+    situation = situation_of(marts.project.app.store, marts.look()["id"])
+    key = next(history_key(each) for each in situation.scope.tables if each.name == "orders")
+    kept = situation.evidence[key]
+    [spell] = kept.facts.spells
+    other = replace(
+        spell, origin=replace(spell.origin, found_at=spell.origin.found_at + timedelta(seconds=1))
+    )
+    evidence = {**situation.evidence, key: replace(kept, facts=replace(kept.facts, spells=(other,)))}
+    assert judge(replace(situation, evidence=evidence)).verdict == "Healthy"
+
+
+def test_a_load_that_replaces_the_bad_rows_dates_the_repair(marts):
+    marts.spoil("null_spike")
+    marts.repair()
+    marts.run(f"UPDATE orders SET _fivetran_synced = {marts.now} WHERE {marts.orders.in_last_load}")
+    marts.build()
+    assert marts.trouble() == []
+
+
+def test_a_repair_that_a_fast_clock_dated_can_be_finished(marts):
+    marts.spoil()
+    marts.repair()
+    marts.orders.wait(timedelta(hours=20))
+    assert marts.trouble() == AWAITS
+    marts.orders.wait(timedelta(hours=2))
+    seen = marts.look()
+    assert Result(accept(marts.project, seen, "table:revenue").json).verdict == "Healthy"
 
 
 def test_a_rebuild_that_changed_nothing_may_have_come_before_the_repair(marts):
@@ -255,6 +363,18 @@ def test_an_accepted_change_needs_no_rebuild_until_it_is_undone_and_repaired(mar
     undo(marts.project)
     marts.repair()
     assert marts.trouble() == AWAITS
+
+
+def test_an_accepted_change_costs_later_investigations_no_writes(marts):
+    marts.spoil("null_spike")
+    accept(marts.project, marts.look())
+    marts.look()
+    assert histories_in(marts, marts.look()) == histories_in(marts, marts.look()) != []
+
+
+def histories_in(marts, result):
+    stored = situation_of(marts.project.app.store, result["id"])
+    return [each for key, each in stored.evidence.items() if key.startswith("bad_rows:")]
 
 
 def test_a_person_can_accept_a_model_as_it_is_and_undo_that(marts):

@@ -11,7 +11,7 @@ from rescue_app.core.checks.model import ChecksByNode
 from rescue_app.core.checks.rebuilds import AWAITING_REBUILD, needs_full_refresh
 from rescue_app.core.nodes import Table, key_of
 from rescue_app.core.repairs.faults import bad_rows
-from rescue_app.core.repairs.incremental import is_incremental
+from rescue_app.core.repairs.incremental import is_incremental, is_snapshot
 from rescue_app.core.repairs.timing import is_stored_model
 from rescue_app.core.situation import Situation
 
@@ -100,7 +100,7 @@ def rebuild_from(situation: Situation, starts: Sequence[Table], *, after_repair:
         said.append(
             f"Add `{FULL_REFRESH}` if the bad rows are still in {format.listed(own)}: a plain run keeps them."
         )
-    if any(each.dbt and each.dbt.resource_type == "snapshot" for each in tables):
+    if any(map(is_snapshot, tables)):
         said.append("A snapshot keeps the bad rows as past versions, until you delete them.")
     if kept := [each.name for each in tables if in_full and each.dbt and each.dbt.never_refreshed]:
         said.append(f"dbt ignores that flag for {format.listed(kept)}, so correct those rows by hand.")

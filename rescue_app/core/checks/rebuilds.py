@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rescue_app.core import format
 from rescue_app.core.checks.model import Check, ChecksByNode, Detail, Finding, Status, Subject
 from rescue_app.core.checks.nodes import checks_by_node
-from rescue_app.core.facts.bad_rows import Spell
+from rescue_app.core.facts.bad_rows import Flaw, Spell
 from rescue_app.core.facts.tables import ColumnFacts
 from rescue_app.core.nodes import Table
 from rescue_app.core.repairs.history import histories
-from rescue_app.core.repairs.incremental import is_incremental, plain_run_is_enough
+from rescue_app.core.repairs.incremental import is_incremental, is_snapshot, plain_run_is_enough
 from rescue_app.core.situation import Situation
 
 REBUILT, AWAITING_REBUILD = "rebuilt", "awaiting_rebuild"
@@ -48,10 +48,17 @@ def needs_full_refresh(situation: Situation, model: Table) -> bool:
 
 def rebuild_gaps(situation: Situation, model: Table) -> Iterator[tuple[str, str]]:
     spells = situation.once(histories).inherited.get(model.key, ())
-    if spell := next((each for each in spells if each.presumed), None):
+    held = (e for e in spells if e.ended_by and e.since != e.ended_by and e.origin.flaw is not Flaw.LACKING)
+    if is_snapshot(model) and (spell := next(held, None)):
+        why = (
+            f"It ran while {spell.origin.name} had {spell.origin.problem}, and keeps those as past versions. "
+            "They are still current if it goes by `updated_at` and the repair did not change that."
+        )
+        yield "rebuild", why
+    elif spell := next((each for each in spells if each.presumed), None):
         why = (
             f"It was built, and {spell.origin.name} was repaired, between the same two investigations. "
-            "We take it that the repair came first. If it did not, rebuild this model."
+            "How its rows changed, or those of a model built with it, suggests that the repair came first."
         )
         yield "rebuild", why
 
@@ -66,7 +73,8 @@ def _check(situation: Situation, model: Table, spells: list[Spell]) -> Check:
         status, observed = Status.UNKNOWN, "may predate the repair"
         reason = (
             f"{model.name} may have been built while {had}. {repaired}, "
-            "and nothing shows that the model's last build came after the repair."
+            "and nothing shows that the model's last build came after the repair. "
+            "One more rebuild settles it."
         )
     else:
         status, observed = Status.FAIL, "not rebuilt"

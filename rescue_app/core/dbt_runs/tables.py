@@ -80,6 +80,7 @@ class TableRecords:
         builds = tuple(_builds(node, own))
         record = TableRecord(
             builds=builds,
+            built_by=next((each.run for each in own if each.is_build), ""),
             in_batches=any(each.batches for each in own),
             left_alone=not builds and any(each.result is Result.OK for each in own),
             failure=failure,

@@ -66,8 +66,9 @@ class Spell:
     # The rest is for a model's spell.
     repaired_by: datetime | None = None  # of the origin
     inputs_good_by: datetime | None = None  # a build from then on takes no bad rows
-    in_doubt: bool = False  # it may have been rebuilt since the repair, but the evidence is against that
-    presumed: bool = False  # it was ended by a build that we cannot place before or after the repair
+    held_load: datetime | None = None  # the newest load upstream at `looked_at`, if the model held them all
+    in_doubt: bool = False  # nothing shows whether its last build came before or after the repair
+    presumed: bool = False  # only some model's changed rows show that its build followed the repair
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ class TableRecord:
     in_doubt: bool = False  # a record that we could not read may say otherwise
     in_batches: bool = False  # it is a microbatch model
     left_alone: bool = False  # dbt has run it with success, but never built it
+    built_by: str = ""  # the run of its newest build
 
     def bad_news(self, now: datetime) -> frozenset[str]:
         """Names each report that could fail the table, in the same words in every process."""

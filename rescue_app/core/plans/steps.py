@@ -69,7 +69,11 @@ def _rebuild_step(cause: Cause) -> PlanStep | None:
     """Return the step that ends the repair of bad rows."""
     if cause.rebuild is None or not cause.rebuild.after_repair or _is_a_guess(cause):
         return None
-    text = f"Once the rows are right, rebuild the models that were built from them. {cause.rebuild.how}"
+    # An investigation between the repair and the rebuild is the one sure evidence of their order.
+    text = (
+        "Investigate again to confirm that the rows are right. "
+        f"Then rebuild the models that were built from them. {cause.rebuild.how}"
+    )
     return PlanStep(text, *_risk_of(cause, REBUILD), REBUILD.done_when, cause.id)
 
 

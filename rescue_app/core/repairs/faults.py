@@ -105,8 +105,8 @@ def found_good_at(
         return None
     key = check.evidence if check else table.probe.key
     if check_id.startswith(CONTENT):
-        contents, is_accepted = content_facts(situation, table), _is_after(history.accepted_at, spell)
-        if is_accepted or (check_id != SCHEMA and (contents is None or contents.outdated)):
+        contents = content_facts(situation, table)
+        if is_accepted(history, spell) or (check_id != SCHEMA and (contents is None or contents.outdated)):
             return None
         key = key if check_id == SCHEMA else contents_key(table)
     elif check_id == INTACT:
@@ -120,6 +120,12 @@ def found_good_at(
         return None
     counted_at = ledger_of(situation, table).counted_at if check_id == RECONCILED else None
     return counted_at or situation.evidence[key].observed_at
+
+
+def is_accepted(history: RowHistory, spell: Spell) -> bool:
+    """Whether a person has said that the rows which this spell found are as they should be."""
+    is_open = spell.ended_by is None
+    return is_open and spell.origin.rule.startswith(CONTENT) and _is_after(history.accepted_at, spell)
 
 
 def _is_after(when: datetime | None, spell: Spell) -> bool:

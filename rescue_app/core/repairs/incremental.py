@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rescue_app.core.checks.builds import in_rows, stored_inputs
 from rescue_app.core.checks.dbt import TESTS
-from rescue_app.core.facts.bad_rows import Flaw, Spell
+from rescue_app.core.facts.bad_rows import Flaw, Origin, Spell
 from rescue_app.core.facts.dbt import Build
 from rescue_app.core.facts.tables import Size
 from rescue_app.core.nodes import Table
@@ -14,6 +14,10 @@ from rescue_app.core.situation import Situation
 
 def is_incremental(table: Table) -> bool:
     return table.dbt is not None and table.dbt.materialized == "incremental"
+
+
+def is_snapshot(table: Table) -> bool:
+    return table.dbt is not None and table.dbt.materialized == "snapshot"
 
 
 def replaces_all(situation: Situation, model: Table, build: Build) -> bool:
@@ -39,17 +43,17 @@ def plain_run_is_enough(situation: Situation, model: Table, spell: Spell) -> boo
     return load is not None and load.column == cursor
 
 
-def mended_at(situation: Situation, model: Table, above: Spell, own: Sequence[Spell]) -> datetime | None:
-    """Return when the model's own rows showed that it is right again, as after a merge or a fix by hand."""
-    same = (each for each in _alike(above, own) if each.looked_at >= above.origin.found_at)
-    if ended := max((each.ended_by for each in same if each.ended_by), default=None):
-        return ended
-    if above.origin.flaw is Flaw.OTHER or any(each.ended_by is None for each in own):
-        return None
-    # A model with a row for each of its input's has neither lost nor gained any.
-    inputs, size = stored_inputs(situation, model), _size(situation, model)
-    is_level = len(inputs) == 1 and size is not None and size == _size(situation, inputs[0])
-    return situation.now if is_level else None
+def mended_at(spell: Spell, own: Sequence[Spell]) -> datetime | None:
+    """Return when the model's own checks stopped finding the fault that it inherited, as after a merge."""
+    same = (e for e in _alike(spell, own) if e.looked_at >= min(spell.origin.found_at, spell.looked_at))
+    return max((each.ended_by for each in same if each.ended_by), default=None)
+
+
+def is_level(situation: Situation, model: Table, origin: Origin) -> bool:
+    """Whether the model has a row for each of the repaired table's, so it has neither lost nor gained any."""
+    size = _size(situation, model)
+    repaired = (each for each in situation.scope.tables if each.id == origin.table)
+    return bool(origin.flaw is not Flaw.OTHER and size and any(_size(situation, e) == size for e in repaired))
 
 
 def still_shows(above: Spell, own: Sequence[Spell], now: datetime) -> bool:

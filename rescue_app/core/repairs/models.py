@@ -5,19 +5,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from rescue_app.core.checks.builds import in_rows, last_load, last_write, stored_inputs
-from rescue_app.core.facts.bad_rows import Fingerprint, Flaw, RowHistory, Spell
+from rescue_app.core.checks.builds import in_rows, last_write, stored_inputs
+from rescue_app.core.facts.bad_rows import Fingerprint, RowHistory, Spell
 from rescue_app.core.facts.dbt import Build
 from rescue_app.core.nodes import Table
 from rescue_app.core.repairs.fingerprints import carried_over, fingerprint_of
 from rescue_app.core.repairs.incremental import (
     is_incremental,
+    is_level,
+    is_snapshot,
     mended_at,
     plain_run_is_enough,
     replaces_all,
     still_shows,
 )
 from rescue_app.core.repairs.timing import dated_builds
+from rescue_app.core.repairs.witnesses import held_load, was_built_with
 from rescue_app.core.situation import Situation
 
 
@@ -46,23 +49,25 @@ class StoredModel:
         is_same = not self.fingerprint.differs_from(self.history.fingerprint)
         return (is_same and self.history.changed_at) or self.situation.now
 
-    def follow(self, above: Spell, *, repair_showed: bool) -> Spell | None:
+    def follow(self, above: Spell, witnesses: Sequence[Table]) -> Spell | None:
         """Return the model's spell for the fault that an input has or had, or None if it was spared.
 
-        `repair_showed` says that another model built from those rows has changed since they were repaired.
+        `witnesses` are the models whose rows show that they were built after the repair.
         """
         spell = next((each for each in self.history.spells if each.origin == above.origin), None)
         if spell and spell.ended_by:
             return replace(spell, presumed=spell.presumed and not self._has_moved_on(spell, above))
         if (spell := spell or self._taken(above)) is None:
-            return self._near_miss(above, repair_showed)
+            return self._near_miss(above, witnesses)
         if spell.ended_by:
             return spell
-        if above.ended_by and (ended := self._rid(spell, above, above.ended_by, repair_showed)):
+        if above.ended_by and (ended := self._rid(spell, above, above.ended_by, witnesses)):
             return ended
+        if above.ended_by is None and above.until <= spell.looked_at and self.table in witnesses:
+            return spell  # the input fails only on an old record, so keep this evidence for its next check
         # A read from before the repair cannot show, later on, that the model was written after it.
         earlier = spell.fingerprint if self.builds is None or spell.inputs_good_by == above.ended_by else None
-        may_be_rebuilt = bool(self._cleaning(above) or (above.ended_by and self._hides_writes(spell)))
+        may_be_rebuilt = bool(self._cleaning(above) or (above.ended_by and self._may_be_written(spell)))
         may_be_rebuilt &= not still_shows(above, self.own, self.situation.now)
         return replace(
             spell,
@@ -72,14 +77,17 @@ class StoredModel:
             reloaded=above.reloaded,
             repaired_by=above.repaired_by,
             inputs_good_by=above.ended_by,
+            held_load=held_load(self.situation, self.table),
             in_doubt=spell.in_doubt or above.in_doubt or may_be_rebuilt,
         )
 
-    def _hides_writes(self, spell: Spell) -> bool:
-        """Whether the model could have been rebuilt without our seeing it."""
+    def _may_be_written(self, spell: Spell) -> bool:
+        """Whether a model with no dated builds was written since the last look, or could have been unseen."""
         facts = self.situation.table_facts(self.table)
-        is_shown = facts and (facts.writes or facts.built_at)
-        return self.builds is None and not is_shown and not (spell.fingerprint and spell.fingerprint.contents)
+        is_shown = (facts and (facts.writes or facts.built_at)) or (
+            spell.fingerprint and spell.fingerprint.contents
+        )
+        return self.builds is None and (not is_shown or self.fingerprint.differs_from(spell.fingerprint))
 
     def _spell(self, above: Spell, since: datetime | None, *, in_doubt: bool = False) -> Spell:
         now = self.situation.now
@@ -134,12 +142,11 @@ class StoredModel:
         later = [each for each in self.builds or () if above.ended_by and each.started_at >= above.until]
         if not is_incremental(self.table):
             # A snapshot that writes nothing already agrees with its input.
-            is_snapshot = self.table.dbt and self.table.dbt.resource_type == "snapshot"
-            return [each for each in later if each.changed or is_snapshot]
+            return [each for each in later if each.changed or is_snapshot(self.table)]
         is_enough = plain_run_is_enough(self.situation, self.table, above)
         return [b for b in later if replaces_all(self.situation, self.table, b) or (is_enough and b.changed)]
 
-    def _rid(self, spell: Spell, above: Spell, good_by: datetime, repair_showed: bool) -> Spell | None:
+    def _rid(self, spell: Spell, above: Spell, good_by: datetime, witnesses: Sequence[Table]) -> Spell | None:
         """Return the ended spell if the model no longer holds the bad rows."""
         builds, now = self._cleaning(above), self.situation.now
         sure = next((each for each in builds if each.started_at >= good_by), None)
@@ -151,31 +158,22 @@ class StoredModel:
             return replace(
                 ended, until=(sure if spell.in_doubt else builds[0]).ended_at, ended_by=sure.ended_at
             )
-        if (
-            builds
-            and not spell.in_doubt
-            and (repair_showed or not self._changed_nothing(spell, above, builds))
-        ):
-            return replace(ended, until=builds[0].ended_at, ended_by=builds[-1].ended_at, presumed=True)
         was_waiting = spell.inputs_good_by is not None
         differs = self.fingerprint.may_differ_from if was_waiting else self.fingerprint.differs_from
         is_written = differs(spell.fingerprint)
-        if is_incremental(self.table):
-            if at := mended_at(self.situation, self.table, above, self.own):
-                return replace(ended, until=at, ended_by=at)
-        elif is_written and (was_waiting or self.builds is None):
-            return replace(
-                ended, ended_by=now, presumed=not was_waiting and not self._has_moved_on(ended, above)
-            )
-        return None
+        at = mended_at(spell, self.own) or (now if is_written and self._is_level(above) else None)
+        if builds and (at or self._follows(witnesses)):
+            return replace(ended, until=builds[0].ended_at, ended_by=builds[-1].ended_at, presumed=not at)
+        if at:
+            return replace(ended, until=min(spell.until, at), ended_by=at)
+        if is_incremental(self.table) or not is_written:
+            return None
+        if was_waiting or (self.builds is None and self._was_written_after(above)):
+            return replace(ended, ended_by=now)
+        is_shown = self.builds is None and (self._follows(witnesses) or self._caught_up(spell))
+        return replace(ended, ended_by=now, presumed=True) if is_shown else None
 
-    def _changed_nothing(self, spell: Spell, above: Spell, builds: Sequence[Build]) -> bool:
-        """Whether builds left the model as it was with the bad rows, although rows were added or removed."""
-        is_direct = above.inputs_good_by is None and above.origin.flaw is not Flaw.OTHER
-        is_same = self.fingerprint.same_rows_as(spell.fingerprint)
-        return bool(is_direct and is_same and spell.looked_at <= builds[-1].started_at)
-
-    def _near_miss(self, above: Spell, repair_showed: bool) -> Spell | None:
+    def _near_miss(self, above: Spell, witnesses: Sequence[Table]) -> Spell | None:
         """Deal with a model that was good, and whose last build may have come just before the repair."""
         if above.ended_by is None or above.inputs_good_by is not None:
             return None
@@ -184,24 +182,40 @@ class StoredModel:
             return None
         if last is None and not (above.looked_at < self.changed_at and self._was_watched(above)):
             return None
-        if last and not repair_showed and self._changed_for_no_other_reason(above):
-            spell = self._spell(above, last.started_at, in_doubt=True)
-            return replace(spell, fingerprint=self.fingerprint, inputs_good_by=above.ended_by)
-        spell = replace(self._spell(above, now), fingerprint=self.fingerprint, ended_by=now)
-        return replace(spell, presumed=not self._has_moved_on(spell, above))
+        is_right = (
+            self.fingerprint.same_rows_as(self.history.fingerprint)
+            or self._is_level(above)
+            or (last is None and self._was_written_after(above))
+        )
+        if is_right or self._follows(witnesses):
+            spell = self._spell(above, now)
+            return replace(spell, fingerprint=self.fingerprint, ended_by=now, presumed=not is_right)
+        spell = self._spell(above, last.started_at if last else above.since, in_doubt=True)
+        return replace(spell, fingerprint=self.fingerprint, inputs_good_by=above.ended_by)
 
-    def _changed_for_no_other_reason(self, above: Spell) -> bool:
-        """Whether the model's rows have changed although its earlier build already held every load."""
-        earlier = [each for each in self.builds or () if above.since and each.ended_at <= above.since]
-        if not earlier or self.fingerprint.same_rows_as(self.history.fingerprint) is not False:
-            return False
-        build = last_write(self.situation, self.table)
-        loads = [last_load(self.situation, each, build) for each in stored_inputs(self.situation, self.table)]
-        is_complete = all(load and load.span.latest <= earlier[-1].started_at for load in loads)
-        return is_complete and self._was_watched(above)
+    def _caught_up(self, spell: Spell) -> bool:
+        """Whether the model has taken what its inputs were rebuilt with, after a repair that we had seen."""
+        is_same = self.fingerprint.same_rows_as(spell.fingerprint)
+        written = last_write(self.situation, self.table)
+        # A copied load time is the same in either order of the builds.
+        is_in_order = written and held_load(self.situation, self.table) and not (is_same and written.column)
+        return spell.repaired_by is not None and bool(is_same is False or is_in_order)
+
+    def _follows(self, witnesses: Sequence[Table]) -> bool:
+        return was_built_with(self.situation, self.table, witnesses)
+
+    def _is_level(self, above: Spell) -> bool:
+        is_sound = all(each.ended_by for each in self.own)
+        return is_sound and is_level(self.situation, self.table, above.origin)
+
+    def _was_written_after(self, above: Spell) -> bool:
+        """Whether the model's time is later than the repair. A copied load time dates the inputs too."""
+        written, rows = last_write(self.situation, self.table), in_rows(self.situation, self.table)
+        loads = (in_rows(self.situation, each) for each in stored_inputs(self.situation, self.table))
+        is_copy = rows and written == rows and any(load and load.value == rows.value for load in loads)
+        good_by = above.repaired_by if is_copy else above.ended_by
+        return bool(written and good_by and written.span.earliest >= good_by)
 
     def _has_moved_on(self, spell: Spell, above: Spell) -> bool:
         """Whether the model has surely been written since the repair."""
-        written = last_write(self.situation, self.table)
-        is_later = bool(written and above.ended_by and written.span.earliest >= above.ended_by)
-        return is_later or self.fingerprint.differs_from(spell.fingerprint)
+        return self._was_written_after(above) or self.fingerprint.differs_from(spell.fingerprint)

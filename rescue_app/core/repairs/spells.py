@@ -28,6 +28,8 @@ def own_spells(
         found = failing.get(spell.origin.rule)
         if spell.ended_by:
             yield spell
+        elif found is None and _has_lapsed(situation, table, checks, spell):
+            continue
         elif found is None:
             good_at = found_good_at(situation, table, checks, history, spell)
             yield _ended(situation, table, spell, good_at) if good_at and good_at > spell.until else spell
@@ -48,6 +50,13 @@ def own_spells(
         )
         since = _began(situation, table, found, history.unread_since or passed_at)
         yield Spell(origin, since, found.seen_at, situation.now, fingerprint_of(situation, table))
+
+
+def _has_lapsed(situation: Situation, table: Table, checks: Sequence[Check], spell: Spell) -> bool:
+    """Whether a check of recent rows now passes on the same rows. The next load will then be no repair."""
+    check_id, now = spell.origin.rule.partition(" ")[0], fingerprint_of(situation, table)
+    passes = spell.origin.passes_with_time and any(each.id == check_id and each.passed for each in checks)
+    return bool(passes and now and not now.may_differ_from(spell.fingerprint))
 
 
 def _is_another_fault(spell: Spell, found: BadRows, history: RowHistory) -> bool:
@@ -81,19 +90,40 @@ def _ended(situation: Situation, table: Table, spell: Spell, good_at: datetime) 
     elif facts.unchanged_since and until < facts.unchanged_since < good_at:
         good_at = facts.unchanged_since
         until = until if has_loaded else good_at
+    elif rows and has_loaded and _is_mended_by_load(situation, table, spell):
+        good_at = min(good_at, rows.span.latest)
     until = min(max(until, load or until), good_at)
     return replace(spell, until=until, ended_by=good_at, reloaded=has_loaded, fingerprint=None)
 
 
+def _is_mended_by_load(situation: Situation, table: Table, spell: Spell) -> bool:
+    """Whether the newest load accounts for the whole repair, so that its time is the repair's."""
+    facts, now = situation.table_facts(table), fingerprint_of(situation, table)
+    if table.after or spell.origin.passes_with_time:
+        return not table.after
+    if not (facts and now and now.rows and spell.fingerprint):
+        return False
+    if now.rows == facts.load_rows:  # it rewrote the table
+        return True
+    if spell.origin.flaw is Flaw.OTHER:  # it only replaced rows
+        return now.rows == spell.fingerprint.rows
+    return spell.origin.flaw is Flaw.LACKING and _one_load_added_all(situation, table, spell)
+
+
+def _one_load_added_all(situation: Situation, table: Table, spell: Spell) -> bool:
+    """Whether every row that the table has gained since it was last found bad is of its newest load."""
+    facts, now = situation.table_facts(table), fingerprint_of(situation, table)
+    had = spell.fingerprint.rows if spell.fingerprint else None
+    return bool(facts and now and now.rows and had is not None and now.rows - (facts.load_rows or 0) <= had)
+
+
 def _first_load_since(situation: Situation, table: Table, spell: Spell) -> datetime | None:
     """Return a time before which the table had no more rows than when it was last found bad."""
-    facts, newest = situation.table_facts(table), in_rows(situation, table)
-    if table.after or not (facts and newest):
+    newest, window = in_rows(situation, table), table.probe.load_window
+    if table.after or not newest:
         return None
-    had, window = spell.fingerprint.rows if spell.fingerprint else None, table.probe.load_window
-    size = facts.size.rows if facts.size and not facts.size.at_least else None
-    if had is not None and size and window and size - (facts.load_rows or 0) <= had:
-        return newest.span.earliest - window  # the newest load accounts for every added row
+    if window and _one_load_added_all(situation, table, spell):
+        return newest.span.earliest - window
     contents = content_facts(situation, table)
     if not (contents and contents.plan.clock and contents.plan.clock.column is None):
         return None
