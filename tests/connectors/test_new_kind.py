@@ -102,9 +102,8 @@ def test_it_is_judged_shown_and_replayed_by_its_own_rules(project, says, facts, 
     assert {project.client.get(page).status_code for page in ("/", "/pipelines/orders")} == {200}
     again = exported(project, result)
     assert diff.changed_by_replay(again.export.result, again.answer) == []
-    assert "We checked the system that updates orders." in str(
-        dict(write_brief(again.export.situation, (), (), ()).sections)["What we know"]
-    )
+    *of_the_fault, age = dict(write_brief(again.export.situation, (), (), ()).sections)["What we know"]
+    assert (len(of_the_fault), age) == (len(causes), "We cannot tell how recent the data is.")
 
 
 def test_replay_judges_the_words_again(project, says):
