@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from rescue_app.core.content import reading
-from rescue_app.runtime.errors import OutOfTime
+from rescue_app.runtime.errors import OutOfTime, SourceBusy
 from rescue_app.services.investigate.sharing import Shared
 from rescue_app.services.replay.export import replay
 from rescue_app.warehouse import Warehouse
@@ -153,6 +153,20 @@ def test_contents_that_cannot_be_read_in_time_are_a_gap(project, monkeypatch):
     result = project.investigate()
     assert (result.verdict, result.check("content.usual")) == ("Healthy", None)
     assert gaps(result)["contents"].startswith("Its contents were not read.")
+
+
+def test_a_read_that_gave_way_is_a_gap_though_the_table_seems_unchanged(project, monkeypatch):
+    def gives_way(_warehouse, _probes, _deadline):
+        raise SourceBusy("Our read gave way.")
+
+    Orders(project)
+    assert project.investigate().check("content.usual")["mode"] == "REQUIRED"
+    with monkeypatch.context() as patch:
+        patch.setattr(Warehouse, "contents", gives_way)
+        patch.setattr("rescue_app.services.investigate.contents._LAST_WORD_SECONDS", 60)  # no time is left
+        result = project.investigate()
+    assert (result.check("content.usual"), "gave way" in gaps(result)["contents"]) == (None, True)
+    assert project.investigate().check("content.usual")["mode"] == "REQUIRED"
 
 
 def test_the_volume_bands_are_learnt_from_the_history_at_once(project):

@@ -69,16 +69,21 @@ def with_failure(
     return replace(memory, failed_read=failed, most_rows=lower if lower < budget else memory.most_rows)
 
 
-def unread(situation: Situation, table: Table, memory: ContentMemory) -> tuple[ContentMemory, Evidence]:
-    """Use an earlier read as a record. It can keep a table failed, but no verdict rests on its passing."""
+def unread(
+    situation: Situation, table: Table, memory: ContentMemory, why: str | None = None
+) -> tuple[ContentMemory, Evidence]:
+    """Use an earlier read as a record. It can keep a table failed, but no verdict rests on its passing.
+
+    `why` is what stopped a read that was due. It is shown as a gap, but not remembered.
+    """
     facts, read = situation.table_facts(table), memory.facts_read
     is_current = facts is not None and reading.is_current(table, facts, memory)
     if memory.facts and is_current:
         progress = reading.progress_of(situation, table, memory.facts.plan, memory.changed_at)
         memory = loads.as_things_stand(memory, progress)
     if memory.facts is None or read is None:
-        return memory, unavailable(WAREHOUSE, reading.why_outdated(memory))
-    outdated = None if is_current and not memory.failed_read else reading.why_outdated(memory)
+        return memory, unavailable(WAREHOUSE, why or reading.why_outdated(memory))
+    outdated = why or (None if is_current and not memory.failed_read else reading.why_outdated(memory))
     return memory, Evidence(WAREHOUSE, Mode.RECORD, read.at, replace(memory.facts, outdated=outdated))
 
 

@@ -45,6 +45,10 @@ class _NoTurn(SubjectError):
     pass
 
 
+class _HeldUp(_NoTurn):
+    """By a writer, who may be changing rows, until no time was left."""
+
+
 class _TooSlow(OverBudget):
     pass
 
@@ -197,8 +201,12 @@ class ContentReader:
                 if not had:
                     raise deadline.missed_by(lane.label)
                 return readable_contents(warehouse, [each.probe for each in reads], deadline)
-            except (OverBudget, NameNotFound, SourceBusy):
+            except (OverBudget, NameNotFound):
                 raise
+            except SourceBusy as error:
+                if deadline.remaining > _LAST_WORD_SECONDS:
+                    raise
+                raise _HeldUp(str(error)) from None
             except SourceError as error:
                 if error.obstacle is not Obstacle.TOO_SLOW and not isinstance(error, OutOfTime):
                     # Its message may quote a value from the table.
@@ -256,4 +264,5 @@ def _outcome(
     if attempt and probe and attempt.error and not isinstance(attempt.error, _NoTurn | SourceBusy):
         rows = (probe.rows or probe.most_rows) if isinstance(attempt.error, _TooSlow) else None
         memory = remembering.with_failure(memory, situation.now, attempt.failure, rows_too_many=rows)
-    return remembering.unread(situation, table, memory)
+    why = attempt.failure if attempt and isinstance(attempt.error, _HeldUp | SourceBusy) else None
+    return remembering.unread(situation, table, memory, why)
