@@ -93,7 +93,7 @@ class Recoverer:
     def _verify(self, recovery: Recovery) -> None:
         recovery, before, fresh = self._look(recovery)
         if later := self._followed_by(recovery):
-            note = f"Before it was verified, this followed: {later.label}."
+            note = f"Before it was verified, {later.who} followed it with another step: {later.label}."
             return self._end(recovery, State.SUPERSEDED, note)
         origin = Origin(recovery, before)
         own, below = Progress(origin, fresh), []
