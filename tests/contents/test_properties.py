@@ -6,11 +6,13 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from rescue_app.core.content import learning, loads, rules, wording
+from rescue_app.core.content.row_counts import Counts
 from rescue_app.core.facts.contents import (
     Clock,
     ColumnProfile,
     ContentMemory,
     ContentReading,
+    Grain,
     Key,
     KeyBasis,
     Plan,
@@ -72,3 +74,12 @@ def test_reading_the_same_rows_again_clears_nothing_and_accepting_clears_what_wa
         for fault in rules.faults(memory.facts):
             assert wording.described("t", memory.facts, [fault])[1].sql.startswith("SELECT")
     assert breaks(judged(learning.accepted(memory, now), hours)).isdisjoint(breaks(memory))
+
+
+@quick
+@given(st.lists(st.integers(1, 16), min_size=14, max_size=40))
+def test_no_load_is_expected_to_be_larger_than_any_so_far(sizes):
+    counts = [(START + timedelta(days=day), rows) for day, rows in enumerate(sizes)]
+    for ahead in range(7):
+        usual = Counts(counts, Grain.DAY, 0).usual_at(START + timedelta(days=len(sizes) + ahead))
+        assert usual.expected <= max(sizes)

@@ -35,7 +35,9 @@ class Counts:
         if len(ratios) >= _LONE_DIP_AFTER and lowest not in ratios[-FEWEST_LOADS:]:
             lowest = others[0]
         lowest = min(lowest, accepted_share or lowest)
-        return UsualRows(round(self._levels[before] * factor, 1), round(lowest, 3), round(max(ratios), 3))
+        # With erratic counts, a high level times a high factor can exceed every load so far.
+        expected = min(self._levels[before] * factor, max(rows for _, rows in self.loads[:before]))
+        return UsualRows(round(expected, 1), round(lowest, 3), round(max(ratios), 3))
 
     @cached_property
     def usual_gap(self) -> timedelta:
