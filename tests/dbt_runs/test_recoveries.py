@@ -18,7 +18,7 @@ def test_each_fix_waits_for_dbt_and_is_verified_apart_from_the_other(shop):
     of_orders, of_stores = fix(shop, "dashboard:takings"), fix(shop, "dashboard:estate")
     shop.database.run("DELETE FROM raw.orders WHERE id = 1")
 
-    waiting = step(shop, of_orders, minutes=1)
+    waiting = step(shop, of_orders)  # no time passes, or dbt's next build would seem to precede this look
     assert (waiting["state"], len(waiting["waitsFor"])) == ("verifying", 2), waiting["note"]
     assert "To finish, run `dbt build --select orders+" in waiting["note"]
     assert "stores" not in waiting["note"]
