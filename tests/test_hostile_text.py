@@ -43,7 +43,8 @@ def quoted(name):
 
 @every_text_and_store
 def test_in_every_field_of_a_fivetran_connection(project, store, inbox, caplog, text):
-    fivetran, alerts = project.fivetran, [{"code": text, "message": text}]
+    error = f'column "{MARK}" {text}'  # a name is all of an error that is not hidden as a value
+    fivetran, alerts = project.fivetran, [{"code": text, "message": error}]
     fivetran.tables = {"orders": True}
     project.investigate()  # so that the hostile values are also cited as differences
     words = "sync_state update_state schema_status service schema group_id schedule_type daily_sync_time"
@@ -52,7 +53,7 @@ def test_in_every_field_of_a_fivetran_connection(project, store, inbox, caplog, 
     fivetran.set(**fields, setup_state=text, id=text)
     fivetran.tables = {text: True, "orders": False}
     times = {"start": ago(minutes=3).isoformat(), "end": ago(minutes=1).isoformat()}
-    fivetran.syncs = [times | {"status": status, "reason": text} for status in ("FAILURE", text)]
+    fivetran.syncs = [times | {"status": status, "reason": error} for status in ("FAILURE", text)]
     project.database.table("orders", ago(days=2))
     assert reached(follow(project, inbox, caplog)) >= {"pages", "notices", "post-mortem", "terminal"}
 
@@ -293,8 +294,8 @@ def test_settings_refuse_what_cannot_be_shown_and_say_where(project, name):
 
 def test_an_emoji_is_not_hostile(project):
     project.pipeline["title"] = "Orders \U0001f469\u200d\U0001f4bb"  # JSON writes each as two surrogates
-    project.fivetran.set(warnings=[{"code": "slow", "message": "Slow \U0001f422"}])
-    assert "Slow \U0001f422" in project.investigate().check("warnings")["reason"]
+    project.fivetran.set(warnings=[{"code": "Slow \U0001f422"}])
+    assert "Slow \U0001f422" in str(project.investigate().check("warnings"))
     assert project.status()["title"] == project.pipeline["title"]
 
 
