@@ -89,8 +89,24 @@ def test_it_waits_for_a_model_that_still_shows_the_outage_even_beyond_its_target
 
     assert step(project, approved, minutes=70)["state"] == "verifying"
     build(project)
-    recovery = step(project, approved, minutes=11)
+    recovery = step(project, approved, minutes=15)
     assert (recovery["state"], recovery["waitsFor"]) == ("recovered", [])
+
+
+def test_a_long_wait_for_a_rebuild_asks_no_more_often_than_sweeps_do(project):
+    project.settings["watch"] = {"every": "1h"}
+    project.settings["pipelines"]["marts"]["tables"][0]["max_lag"] = "24h"
+    break_sync(project, "orders")
+    approved = sent(project, "orders")
+    sync(project, "orders")
+    step(project, approved, seconds=20)
+    project.shift += timedelta(hours=6)
+    for table in CONNECTIONS:
+        sync(project, table)
+    seen = step(project, approved)
+    assert seen["waitsFor"] == ["table:revenue"]
+    assert step(project, approved, minutes=55)["afterId"] == seen["afterId"]
+    assert step(project, approved, minutes=6)["afterId"] != seen["afterId"]
 
 
 def test_a_rebuild_that_never_comes_is_no_failure(project):

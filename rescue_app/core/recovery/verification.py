@@ -103,7 +103,9 @@ def assess(
 
     pause = max(rules.check_every, (now - acted) / _BACK_OFF)
     if unmended and all(each.only_waits for each in unmended):
-        return _waiting(recovery, own, unmended, max(rules.check_every, min(pause, rules.sign_within)))
+        # This can last a day, and each look may be billed, so it slows to the pace of sweeps.
+        sweeps = max(each.situation.scope.verdict_ttl for each in (own, *below)) / 2
+        return _waiting(recovery, own, unmended, max(rules.check_every, min(pause, sweeps)))
     lead = next((each for each in unmended if each.left), own)
     note = _progress(recovery, own.situation.scope.wording_of(recovery.pipeline).run, facts, lead)
     if step := _next_step(recovery, job, own):
