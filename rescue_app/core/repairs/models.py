@@ -58,7 +58,7 @@ class StoredModel:
         if spell and spell.ended_by:
             return replace(spell, presumed=spell.presumed and not self._has_moved_on(spell, above))
         if (spell := spell or self._taken(above)) is None:
-            return self._near_miss(above, witnesses)
+            return self._near_miss(above, witnesses) or self._spared(above)
         if spell.ended_by:
             return spell
         if above.ended_by and (ended := self._rid(spell, above, above.ended_by, witnesses)):
@@ -192,6 +192,19 @@ class StoredModel:
             return replace(spell, fingerprint=self.fingerprint, ended_by=now, presumed=not is_right)
         spell = self._spell(above, last.started_at if last else above.since, in_doubt=True)
         return replace(spell, fingerprint=self.fingerprint, inputs_good_by=above.ended_by)
+
+    def _spared(self, above: Spell) -> Spell | None:
+        """Note with an empty spell that a model was not written until after the repair.
+
+        Without dated builds, its next write could otherwise be taken for one from before the repair.
+        """
+        seen_at = self.situation.evidence[self.table.probe.key].observed_at
+        if self.builds is not None or not (above.ended_by and seen_at and seen_at >= above.ended_by):
+            return None
+        if self.changed_at > above.looked_at or self.fingerprint.may_differ_from(self.history.fingerprint):
+            return None
+        at = above.until
+        return replace(self._spell(above, at), until=at, ended_by=at, inputs_good_by=above.ended_by)
 
     def _caught_up(self, spell: Spell) -> bool:
         """Whether the model has taken what its inputs were rebuilt with, after a repair that we had seen."""
