@@ -9,8 +9,9 @@ from flask import Blueprint, Flask, abort, redirect, request
 from flask.typing import ResponseReturnValue
 
 from rescue_app.demo.company import BY_ID
+from rescue_app.demo.scenarios import Fault
 from rescue_app.demo.world import AnyFault, World
-from rescue_app.web.context import find_target, target_url
+from rescue_app.web.context import application, find_target, target_url
 
 
 def add_controls(app: Flask, world: World) -> None:
@@ -28,8 +29,12 @@ def add_controls(app: Flask, world: World) -> None:
         if name not in named:
             abort(400, f"fault must be one of: {', '.join(named).lower()}.")
         target = find_target(request.form.get("target", pipeline_id))
+        is_a_repair = named[name] is Fault.NONE and world.faults[pipeline_id] is not Fault.NONE
         world.set_fault(pipeline_id, named[name])
         world.refresh()
+        if is_a_repair:  # in the plan's order: repair, investigate, rebuild
+            application().investigator.investigate(pipeline_id)
+            world.rebuild(pipeline_id)
         return redirect(target_url("pages.investigate", target.id), 307)
 
     @routes.app_context_processor

@@ -78,9 +78,7 @@ class World:
                         tables.write_source(source, state.synced, state.fault)
                         self._written[name] = state
                 if not only and self._is_news("marts", states, self._dag_fault):
-                    is_stopped = self._dag_fault is DagFault.SCHEDULER_DOWN
-                    newest = max(each.synced for each in states.values())
-                    warehouse.build_marts(loaded, self._dag_since if is_stopped else newest)
+                    warehouse.build_marts(loaded, self._marts_built(max(e.synced for e in states.values())))
                 loaded.commit()
                 source.commit()
             # dbt runs after each load of a source, and after each edit.
@@ -91,6 +89,19 @@ class World:
             down = {each.scenario.account for each in states.values() if each.fault is Fault.API_DOWN}
             for state in states.values():
                 self._publish(state, down=state.scenario.account in down)
+
+    def rebuild(self, pipeline: str) -> None:
+        """Build a pipeline's model and everything below it now, as the last step of a repair."""
+        with self._lock:
+            with warehouse.open_database(self._folder / "warehouse.db") as loaded:
+                self._tables[pipeline].build_model(loaded, self._clock())
+                warehouse.build_marts(loaded, self._marts_built(self._clock()))
+                loaded.commit()
+            if pipeline in dbt_project.LOADERS:
+                dbt.build(self._folder, self._dbt_fault, self._clock())
+
+    def _marts_built(self, due: datetime) -> datetime:
+        return self._dag_since if self._dag_fault is DagFault.SCHEDULER_DOWN else due
 
     def _is_news(self, builder: str, *inputs: object) -> bool:
         before, self._built_on[builder] = self._built_on.get(builder), inputs
