@@ -2,38 +2,22 @@
 
 from rescue_app.connectors.dagster.graphql import Client, Query, field
 from rescue_app.connectors.dagster.replies import Events
+from rescue_app.connectors.known_errors import KnownErrors
 from rescue_app.runtime.deadline import Deadline
 from rescue_app.runtime.error_values import error_without_values
-from rescue_app.runtime.errors import SourceError
 from rescue_app.runtime.redaction import Redactor
 
-_REMEMBERED = 2000
 _EVENTS_A_PAGE, _MOST_PAGES = 1000, 10
 
 
-class Errors:
+class Errors(KnownErrors[str]):
     """Reads each failed run's events once, because Dagster can only send them all, oldest first."""
 
     def __init__(self, client: Client, redact: Redactor) -> None:
         self._client, self._redact = client, redact
-        self._known: dict[str, str | None] = {}
+        super().__init__(self._from_log)
 
-    def of(self, run_id: str, deadline: Deadline) -> str | None:
-        try:
-            return self._known[run_id]
-        except KeyError:
-            if not deadline.remaining:
-                return None
-        try:
-            error = self._read(run_id, deadline)
-        except SourceError:  # the run has failed all the same
-            return None
-        if len(self._known) >= _REMEMBERED:
-            self._known.clear()
-        self._known[run_id] = error
-        return error
-
-    def _read(self, run_id: str, deadline: Deadline) -> str | None:
+    def _from_log(self, run_id: str, deadline: Deadline) -> str | None:
         pages: list[Events] = []
         for _ in range(_MOST_PAGES):
             query, after = Query(), pages.pop().cursor if pages else None
