@@ -164,6 +164,14 @@ def test_each_run_that_runs_out_is_audited_once_and_a_window_that_never_began_is
     assert [what for who, what in audited(project) if who == "Pipeline Rescue"] == ["Maintenance ended"] * 2
 
 
+def test_the_page_does_not_split_a_title_at_its_comma(project):
+    project.settings["pipelines"]["billing"]["title"] = "Payments, refunds"
+    typed = {"targets": "Payments, refunds", "duration": "2h", "who": "Ada", "why": "New disks"}
+    form = form_in(project.client.get("/maintenance").text, "/maintenance") | typed
+    assert project.client.post("/maintenance", data=form, headers=BROWSER).status_code == 303
+    assert project.client.get("/api/maintenance").json["windows"][0]["targets"] == ["billing"]
+
+
 def test_the_api_refuses_a_window_that_is_wrong_or_would_not_end(project):
     for body, says in (
         ({"duration": None}, "must end"),

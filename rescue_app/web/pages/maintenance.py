@@ -3,6 +3,7 @@
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from rescue_app.core.target_names import only_target_called
 from rescue_app.web.api.maintenance import all_windows, end_window, plan_window
 from rescue_app.web.auth.visitors import signature
 from rescue_app.web.context import application
@@ -40,6 +41,6 @@ def end(window_id: str) -> ResponseReturnValue:
 
 def _names(typed: str) -> list[str]:
     """Split the text at commas, unless the whole of it is a target's name."""
-    if typed in application().settings.graph.targets:
+    if only_target_called(application().settings.graph, typed):
         return [typed]
     return [name.strip() for name in typed.split(",") if name.strip()]
